@@ -1,0 +1,35 @@
+package vector
+
+// Metric says how a query and a row are compared.
+type Metric uint8
+
+// The metrics.
+const (
+	// L2 scores by squared Euclidean distance; lower is nearer.
+	L2 Metric = iota
+	// InnerProduct scores by dot product; higher is nearer.
+	InnerProduct
+	// Cosine scores by cosine similarity, which is 0 for a zero vector; higher is nearer.
+	Cosine
+)
+
+var metricNames = []string{"l2", "ip", "cosine"}
+
+func (m Metric) String() string { return nameOf(metricNames, m) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (m Metric) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (m *Metric) UnmarshalText(text []byte) error {
+	return parseName(m, metricNames, "metric", text)
+}
+
+// Flip turns a score into a distance, which is lower for nearer rows under
+// every metric, and a distance back into its score.
+func (m Metric) Flip(x float32) float32 {
+	if m == L2 {
+		return x
+	}
+	return 0 - x // not -x, which would turn 0 into -0
+}
