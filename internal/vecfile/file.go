@@ -1,0 +1,176 @@
+package vecfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"example.com/diskann/vector"
+)
+
+// A format reads a file's header and describes its first rows, up to limit.
+type format func(s *stream, limit int) (*file, error)
+
+var formats = map[string]format{
+	".fbin":   binFormat(vector.Float32),
+	".f16bin": binFormat(vector.Float16),
+	".u8bin":  binFormat(vector.Uint8),
+	".i8bin":  binFormat(vector.Int8),
+	".fvecs":  vecsFormat(vector.Float32),
+	".bvecs":  vecsFormat(vector.Uint8),
+	".npy":    npyFormat,
+}
+
+// file is the part of one file that a source takes.
+type file struct {
+	vector.Shape
+	path   string
+	whole  bool  // no row is left out
+	offset int64 // of the first row
+	// decode turns a stream, read up to offset, into bare rows. It is nil where they already are.
+	decode func(*stream) io.Reader
+}
+
+func inspect(path string, limit int) (*file, error) {
+	s, err := openStream(path)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	ext, _ := extension(path)
+	format, ok := formats[ext]
+	if !ok {
+		known := strings.Join(slices.Sorted(maps.Keys(formats)), " ")
+		return nil, fmt.Errorf("unknown extension %q: want one of %s, optionally followed by .gz", ext, known)
+	}
+	f, err := format(s, limit)
+	if err != nil {
+		return nil, err
+	}
+	f.path = path
+	return f, nil
+}
+
+func checkDim(dim int) error {
+	if dim < 1 || dim > vector.MaxDim {
+		return fmt.Errorf("header claims %d dimensions: want 1 to %d", dim, vector.MaxDim)
+	}
+	return nil
+}
+
+// takeRows sets how many rows to take from a file whose header promises a
+// count, each of storedBytes. A gzipped file's length is checked when it is read.
+func (f *file) takeRows(s *stream, promised, storedBytes, limit int) error {
+	f.Rows, f.whole = min(promised, limit), promised <= limit
+	if s.gzipped {
+		return nil
+	}
+	body := int(s.size - f.offset)
+	held := body / storedBytes
+	if held < f.Rows {
+		return &croppedError{fmt.Sprintf("header promises %d rows", promised), held}
+	}
+	if held >= promised && body > promised*storedBytes {
+		return fmt.Errorf("has %d bytes more than its header's %d rows of %d %v; is the extension right?",
+			body-promised*storedBytes, promised, f.Dim, f.Element)
+	}
+	return nil
+}
+
+// croppedError is a file that ends early, but whose first rows can be used.
+type croppedError struct {
+	symptom string
+	held    int
+}
+
+func (e *croppedError) Error() string {
+	return fmt.Sprintf("%s, but the file holds %d", e.symptom, e.held)
+}
+
+func (f *file) open() (io.ReadCloser, error) {
+	s, err := openStream(f.path)
+	if err != nil {
+		return nil, err
+	}
+	if err := readHeader(s, make([]byte, f.offset)); err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	r := &fileReader{file: f, stream: s, rows: s.Reader, left: f.Rows * f.RowBytes()}
+	if f.decode != nil {
+		r.rows = f.decode(s)
+	}
+	return r, nil
+}
+
+// fileReader yields exactly the rows that were taken from a file, or fails.
+// It never returns data together with io.EOF.
+type fileReader struct {
+	file   *file
+	stream *stream
+	rows   io.Reader
+	left   int // bytes
+}
+
+func (r *fileReader) Read(buf []byte) (int, error) {
+	if r.left == 0 {
+		return 0, io.EOF
+	}
+	n, err := r.rows.Read(buf[:min(len(buf), r.left)])
+	r.left -= n
+	switch {
+	case err != nil && !endedEarly(err):
+		return n, err
+	case r.left == 0:
+		return n, r.checkEnd()
+	case err != nil:
+		held := (r.file.Rows*r.file.RowBytes() - r.left) / r.file.RowBytes()
+		return n, fmt.Errorf("ends after %d of %d rows; --rows N takes the first N", held, r.file.Rows)
+	}
+	return n, nil
+}
+
+// checkEnd reads past the last row, which is when gzip compares its checksum.
+func (r *fileReader) checkEnd() error {
+	if !r.file.whole || !r.stream.gzipped {
+		return nil
+	}
+	switch _, err := io.ReadFull(r.rows, make([]byte, 1)); {
+	case err == nil:
+		return fmt.Errorf("goes on after its header's %d rows; is the extension right?", r.file.Rows)
+	case errors.Is(err, io.EOF):
+		return nil
+	case endedEarly(err):
+		return errors.New("ends before its gzip checksum")
+	default:
+		return err
+	}
+}
+
+func (r *fileReader) Close() error { return r.stream.Close() }
+
+// chunkReader reads the chunks that next returns. A chunk may come with an
+// error, and need last only until the next call.
+type chunkReader struct {
+	next  func() ([]byte, error)
+	chunk []byte
+	err   error
+}
+
+func (r *chunkReader) Read(buf []byte) (n int, err error) {
+	for n < len(buf) {
+		if len(r.chunk) == 0 {
+			if r.err != nil {
+				return n, r.err
+			}
+			r.chunk, r.err = r.next()
+		}
+		copied := copy(buf[n:], r.chunk)
+		r.chunk = r.chunk[copied:]
+		n += copied
+	}
+	return n, nil
+}

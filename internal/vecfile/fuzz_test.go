@@ -1,0 +1,66 @@
+package vecfile
+
+import (
+	"maps"
+	"slices"
+	"testing"
+)
+
+// FuzzOpen checks that any file yields exactly the rows that it announces, or an error that names it.
+func FuzzOpen(f *testing.F) {
+	extensions := slices.Sorted(maps.Keys(formats))
+	seed := func(ext string, data []byte) {
+		f.Add(uint8(slices.Index(extensions, ext)), false, uint8(0), data)
+		f.Add(uint8(slices.Index(extensions, ext)), true, uint8(1), data)
+	}
+	values := counting[float32](6)
+	seed(".fbin", binFile(2, 3, values))
+	seed(".u8bin", binFile(1e9, 3, values))
+	seed(".fvecs", vecsFile(3, values))
+	seed(".bvecs", vecsFile(4, counting[uint8](7)))
+	seed(".npy", npyFile("<f4", "False", "(2, 3)", little(values)))
+	seed(".npy", npyFile(">f8", "True", "(3, 1)", little(values)))
+	seed(".npy", npyFile("<f4", "False", "(9223372036854775807, 3)", nil))
+	f.Fuzz(func(t *testing.T, format uint8, compress bool, rows uint8, data []byte) {
+		name := "a" + extensions[int(format)%len(extensions)]
+		if compress {
+			name, data = name+".gz", gzipped(data)
+		}
+		path := write(t, name, data)
+		src, err := Open([]string{path}, int(rows))
+		if err == nil {
+			data, err = readPass(src)
+		}
+		if err != nil {
+			wantError(t, err, path+": ")
+		} else if shape := src.Shape(); len(data) != shape.Rows*shape.RowBytes() {
+			t.Errorf("read %d bytes for %+v", len(data), shape)
+		}
+	})
+}
+
+// FuzzReadNeighbors checks that whatever is accepted can serve as ground truth.
+func FuzzReadNeighbors(f *testing.F) {
+	f.Add(false, little(binFile(2, 3, someIDs), someDistances))
+	f.Add(false, binFile(4e9, 0, []byte{}))
+	f.Add(true, vecsFile(3, someIDs))
+	f.Add(true, little(uint32(0)))
+	f.Fuzz(func(t *testing.T, ivecs bool, data []byte) {
+		name := "a.bin"
+		if ivecs {
+			name = "a.ivecs"
+		}
+		path := write(t, name, data)
+		truth, err := ReadNeighbors(path)
+		if err != nil {
+			wantError(t, err, path+": ")
+			return
+		}
+		if len(truth.IDs) != truth.Queries()*truth.K {
+			t.Errorf("%d ids for %d queries of %d", len(truth.IDs), truth.Queries(), truth.K)
+		}
+		if _, _, err := Recall(truth, truth); err != nil {
+			t.Error(err)
+		}
+	})
+}

@@ -1,0 +1,126 @@
+// Package vecfile reads files of vectors, and reads, writes and compares files
+// of nearest neighbours.
+//
+// A vector file's extension, in either case, names its format: .fbin, .f16bin,
+// .u8bin, .i8bin, .fvecs, .bvecs or .npy, each with or without a final .gz.
+// Every error starts with the name of the file.
+package vecfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"example.com/diskann/vector"
+)
+
+// Open returns the rows of the files, in order, as one source. If rows is not 0,
+// the source ends after that many, and a file may be cropped after that point.
+//
+// Open holds no file open. It reads only headers, except that it must
+// decompress a .fvecs.gz or .bvecs.gz file to count its rows.
+func Open(paths []string, rows int) (vector.Source, error) {
+	return open(paths, rows, "--rows")
+}
+
+// open is Open, with the flag to suggest for a cropped file.
+func open(paths []string, rows int, rowsFlag string) (vector.Source, error) {
+	switch {
+	case len(paths) == 0:
+		return nil, errors.New("no input files")
+	case rows < 0:
+		return nil, fmt.Errorf("%s must not be negative, got %d", rowsFlag, rows)
+	case rows == 0:
+		rows = math.MaxInt
+	}
+	var s source
+	for _, path := range paths {
+		f, err := inspect(path, rows-s.shape.Rows)
+		if cropped, ok := errors.AsType[*croppedError](err); ok && cropped.held > 0 {
+			err = fmt.Errorf("%w; %s %d takes the rows that are there", err, rowsFlag, s.shape.Rows+cropped.held)
+		}
+		if err == nil {
+			err = s.add(f)
+		}
+		if err != nil {
+			return nil, inFile(path, err)
+		}
+	}
+	return &s, nil
+}
+
+// source is the concatenation of files.
+type source struct {
+	shape vector.Shape
+	files []*file
+}
+
+func (s *source) add(f *file) error {
+	switch {
+	case len(s.files) == 0:
+		s.shape.Dim, s.shape.Element = f.Dim, f.Element
+	case f.Dim != s.shape.Dim:
+		return fmt.Errorf("has %d dimensions, but %s has %d", f.Dim, s.files[0].path, s.shape.Dim)
+	case f.Element != s.shape.Element:
+		return fmt.Errorf("holds %v, but %s holds %v", f.Element, s.files[0].path, s.shape.Element)
+	}
+	s.shape.Rows += f.Rows
+	s.files = append(s.files, f)
+	return nil
+}
+
+func (s *source) Shape() vector.Shape { return s.shape }
+
+func (s *source) Open() (io.ReadCloser, error) { return &pass{waiting: s.files}, nil }
+
+func (s *source) Locate(row int) string {
+	files := s.files
+	for len(files) > 1 && row >= files[0].Rows {
+		row -= files[0].Rows
+		files = files[1:]
+	}
+	return fmt.Sprintf("%s: row %d", files[0].path, row)
+}
+
+// pass reads files one after another, with one open at a time.
+type pass struct {
+	current io.ReadCloser
+	waiting []*file // starts with the current file
+}
+
+func (p *pass) Read(buf []byte) (int, error) {
+	for len(p.waiting) > 0 {
+		n, err := p.readCurrent(buf)
+		if errors.Is(err, io.EOF) {
+			if err = p.Close(); err == nil {
+				p.waiting = p.waiting[1:]
+				continue
+			}
+		}
+		if err != nil {
+			// The count is dropped because io.ReadFull drops an error that comes with a full buffer.
+			return 0, inFile(p.waiting[0].path, err)
+		}
+		return n, nil
+	}
+	return 0, io.EOF
+}
+
+func (p *pass) readCurrent(buf []byte) (n int, err error) {
+	if p.current == nil {
+		if p.current, err = p.waiting[0].open(); err != nil {
+			return 0, err
+		}
+	}
+	return p.current.Read(buf)
+}
+
+func (p *pass) Close() error {
+	current := p.current
+	if current == nil {
+		return nil
+	}
+	p.current = nil
+	return current.Close()
+}

@@ -1,0 +1,77 @@
+package vecfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// stream is an open file's content, decompressed if need be.
+type stream struct {
+	io.Reader
+	file    *os.File
+	gzipped bool
+	size    int64 // of the file, so not of the content when gzipped
+}
+
+func openStream(path string) (*stream, error) {
+	// Stat comes first because opening a named pipe would block.
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, errors.New("is a folder, not a file")
+	case !info.Mode().IsRegular():
+		return nil, errors.New("is not a regular file")
+	case info.Size() == 0:
+		return nil, errors.New("is empty")
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &stream{Reader: f, file: f, size: info.Size()}
+	if _, s.gzipped = extension(path); s.gzipped {
+		if s.Reader, err = gzip.NewReader(f); err != nil {
+			_ = f.Close()
+			return nil, fmt.Errorf("is not a gzip file: %w", err)
+		}
+	}
+	return s, nil
+}
+
+func (s *stream) Close() error { return s.file.Close() }
+
+// extension returns the lower-case extension that names a file's format.
+func extension(path string) (ext string, gzipped bool) {
+	name, gzipped := strings.CutSuffix(strings.ToLower(path), ".gz")
+	return filepath.Ext(name), gzipped
+}
+
+// inFile puts the file's name in front of an error, once.
+func inFile(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// endedEarly reports whether a read failed only because the data ran out.
+func endedEarly(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+func readHeader(r io.Reader, header []byte) error {
+	_, err := io.ReadFull(r, header)
+	if endedEarly(err) {
+		return errors.New("ends inside its header")
+	}
+	return err
+}
