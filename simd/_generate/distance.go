@@ -1,0 +1,80 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// distance scores four rows at a time, which share the query's loads and the
+// final sums. A short last group repeats its last row.
+func (s isa) distance(name string, e element) {
+	const group, queryValues, scratch = 4, 8, 9
+	s.begin(name+e.name, "(out, query []float32, rows []byte, ids []uint32)")
+	query, dim, count := pointer("query"), length("query"), length("out")
+	position := zeroed()
+	clamped := func(j int) reg.GPVirtual {
+		i, last := GP64(), GP64()
+		LEAQ(at(position, j), i)
+		LEAQ(at(count, -1), last)
+		CMPQ(i, last)
+		CMOVQGT(last, i)
+		return i
+	}
+	loop("group", position, count, group, func() {
+		var rows [group]reg.GPVirtual
+		for j := range rows {
+			rows[j] = clamped(j)
+		}
+		idCount := length("ids")
+		TESTQ(idCount, idCount)
+		JZ(LabelRef("located"))
+		ids := pointer("ids")
+		for _, row := range rows {
+			MOVL(indexed(ids, row, 4), row.As32())
+		}
+		Label("located")
+		base := pointer("rows")
+		for j, row := range rows {
+			IMULQ(dim, row)
+			LEAQ(indexed(base, row, e.size), row)
+			s.clear(j)
+		}
+		s.sweep(dim, func(index reg.Register, tail bool) {
+			s.load(float32s, query, index, queryValues, tail)
+			for j, row := range rows {
+				s.load(e, row, index, group+j, tail)
+				if name == "dot" {
+					VFMADD231PS(s.v(queryValues), s.v(group+j), s.v(j))
+					continue
+				}
+				VSUBPS(s.v(queryValues), s.v(group+j), s.v(group+j))
+				VFMADD231PS(s.v(group+j), s.v(group+j), s.v(j))
+			}
+		})
+		s.sumFour(scratch)
+		out := pointer("out")
+		for j := range rows {
+			VEXTRACTPS(U8(j), xmm(0), indexed(out, clamped(j), 4))
+		}
+	})
+	finish()
+}
+
+// sumFour leaves the totals of registers 0 to 3 in the lanes of X0.
+func (s isa) sumFour(scratch int) {
+	fold := func(low, high func(...Op), a, b int) {
+		high(s.v(b), s.v(a), s.v(scratch))
+		low(s.v(b), s.v(a), s.v(a))
+		VADDPS(s.v(scratch), s.v(a), s.v(a))
+	}
+	fold(VUNPCKLPS, VUNPCKHPS, 0, 1)
+	fold(VUNPCKLPS, VUNPCKHPS, 2, 3)
+	fold(VUNPCKLPD, VUNPCKHPD, 0, 2)
+	if s == avx512 {
+		VEXTRACTF32X8(U8(1), s.v(0), ymm(scratch))
+		VADDPS(ymm(scratch), ymm(0), ymm(0))
+	}
+	VEXTRACTF128(U8(1), ymm(0), xmm(scratch))
+	VADDPS(xmm(scratch), xmm(0), xmm(0))
+}
