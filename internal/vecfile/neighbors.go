@@ -100,15 +100,18 @@ func readIvecs(s *stream) (n Neighbors, err error) {
 	return n, nil
 }
 
-// readWords reads 4-byte values until it has limit of them or r ends. It grows
-// its result as data arrives, so a false header allocates nothing.
-func readWords[T any](r io.Reader, limit uint64, convert func(uint32) T) ([]T, error) {
+// readWords reads 4-byte values until it has limit of them or s ends, and returns
+// nil if there are none. The file's size bounds what a false header can allocate.
+func readWords[T any](s *stream, limit uint64, convert func(uint32) T) ([]T, error) {
 	var words []T
 	buf := make([]byte, 64<<10)
 	for left := limit; left > 0; left = limit - uint64(len(words)) {
-		n, err := fill(r, buf[:4*min(left, uint64(len(buf)/4))])
+		n, err := fill(s, buf[:4*min(left, uint64(len(buf)/4))])
 		if n%4 != 0 || errors.Is(err, io.ErrUnexpectedEOF) {
 			return nil, errors.New("is cut short")
+		}
+		if words == nil && n > 0 {
+			words = make([]T, 0, min(limit, uint64(s.size)/4))
 		}
 		for word := range slices.Chunk(buf[:n], 4) {
 			words = append(words, convert(binary.LittleEndian.Uint32(word)))

@@ -2,14 +2,12 @@ package vecfile
 
 import (
 	"bufio"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"math"
 	"slices"
 
-	"github.com/x448/float16"
-
+	"example.com/diskann/simd"
 	"example.com/diskann/vector"
 )
 
@@ -39,7 +37,7 @@ func ReadAll(src vector.Source) ([][]float32, error) {
 			return nil, err
 		}
 		values := make([]float32, shape.Dim)
-		decode(values, raw, shape.Element)
+		simd.Decode(values, raw, shape.Element)
 		if d := slices.IndexFunc(values, notFinite); d >= 0 {
 			return nil, fmt.Errorf("%s: dimension %d is %v", src.Locate(row), d, values[d])
 		}
@@ -49,18 +47,3 @@ func ReadAll(src vector.Source) ([][]float32, error) {
 }
 
 func notFinite(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
-
-func decode(dst []float32, src []byte, e vector.Element) {
-	for i := range dst {
-		switch e {
-		case vector.Float32:
-			dst[i] = math.Float32frombits(binary.LittleEndian.Uint32(src[4*i:]))
-		case vector.Float16:
-			dst[i] = float16.Frombits(binary.LittleEndian.Uint16(src[2*i:])).Float32()
-		case vector.Uint8:
-			dst[i] = float32(src[i])
-		case vector.Int8:
-			dst[i] = float32(int8(src[i]))
-		}
-	}
-}
