@@ -1,0 +1,72 @@
+// Package progress shows how far a job of several phases has come.
+package progress
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/term"
+)
+
+// A view draws one phase at a time.
+type view interface {
+	begin(p phase)
+	update(p phase)
+	end(p phase, finished bool)
+	close()
+}
+
+type phase struct {
+	name        string
+	done, total int
+	elapsed     time.Duration
+}
+
+// rate returns the steps done per second.
+func (p phase) rate() float64 { return float64(p.done) / max(p.elapsed.Seconds(), 1e-9) }
+
+// Display throttles reports of progress and draws them. It is not safe for concurrent use.
+type Display struct {
+	view     view
+	interval time.Duration
+	now      func() time.Time
+
+	current        phase
+	started, drawn time.Time
+}
+
+// New returns a display of bars if out is a terminal, and of plain lines if not.
+func New(out *os.File) *Display {
+	if term.IsTerminal(int(out.Fd())) {
+		return &Display{view: newBars(out), interval: 100 * time.Millisecond, now: time.Now}
+	}
+	return &Display{view: lines{out}, interval: 10 * time.Second, now: time.Now}
+}
+
+// Update reports that done of a phase's total steps are done. A new name ends the earlier phase.
+func (d *Display) Update(name string, done, total int) {
+	now := d.now()
+	if name != d.current.name {
+		d.endPhase(now, true)
+		d.started, d.drawn = now, now
+		d.view.begin(phase{name: name, done: done, total: total})
+	}
+	d.current = phase{name, done, total, now.Sub(d.started)}
+	if now.Sub(d.drawn) >= d.interval {
+		d.drawn = now
+		d.view.update(d.current)
+	}
+}
+
+// Close ends the last phase, which either finished or was abandoned.
+func (d *Display) Close(finished bool) {
+	d.endPhase(d.now(), finished)
+	d.view.close()
+}
+
+func (d *Display) endPhase(now time.Time, finished bool) {
+	if d.current.name != "" {
+		d.current.elapsed = now.Sub(d.started)
+		d.view.end(d.current, finished)
+	}
+}
