@@ -1,6 +1,10 @@
 package simd
 
-import "example.com/diskann/vector"
+import (
+	"unsafe"
+
+	"example.com/diskann/vector"
+)
 
 // Rows is a matrix stored row by row in its own element type.
 type Rows struct {
@@ -40,6 +44,22 @@ func (r Rows) SquaredL2(out, query []float32, ids []uint32) {
 // Dot is like SquaredL2 for the inner product.
 func (r Rows) Dot(out, query []float32, ids []uint32) {
 	r.score(active.dot[r.Element], out, query, ids)
+}
+
+// Inner returns the inner product of two vectors of one length.
+func Inner(a, b []float32) float32 {
+	var out [1]float32
+	Floats(b, len(b)).Dot(onStack(&out)[:], a, nil)
+	return out[0]
+}
+
+// onStack hides p from escape analysis, which cannot see that no kernel keeps
+// its arguments and would allocate it.
+//
+//go:nocheckptr
+func onStack[T any](p *T) *T {
+	address := uintptr(unsafe.Pointer(p))
+	return *(**T)(unsafe.Pointer(&address))
 }
 
 func (r Rows) score(kernel distanceKernel, out, query []float32, ids []uint32) {

@@ -1,0 +1,46 @@
+// Package parallel spreads a range of work over all cores.
+package parallel
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Workers returns one worker's state for each core.
+func Workers[W any](create func() W) []W {
+	workers := make([]W, runtime.GOMAXPROCS(0))
+	for i := range workers {
+		workers[i] = create()
+	}
+	return workers
+}
+
+// For calls work on pieces of 0…count, each at most step long, with no worker in
+// two calls at once. It stops at the first error or when ctx ends.
+func For[W any](ctx context.Context, workers []W, count, step int, work func(worker W, first, end int) error) error {
+	group, stopped := errgroup.WithContext(ctx)
+	var next atomic.Int64
+	for _, worker := range workers[:min(len(workers), (count+step-1)/step)] {
+		group.Go(func() error {
+			for stopped.Err() == nil {
+				first := int(next.Add(int64(step))) - step
+				if first >= count {
+					return nil
+				}
+				if err := work(worker, first, min(first+step, count)); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return group.Wait()
+}
+
+// Each is For without state, one item at a time.
+func Each(ctx context.Context, count int, work func(i int) error) error {
+	return For(ctx, make([]struct{}, runtime.GOMAXPROCS(0)), count, 1, func(_ struct{}, i, _ int) error { return work(i) })
+}

@@ -1,0 +1,175 @@
+// Package opq learns the rotation and the grouping of axes under which product
+// quantisation loses least.
+//
+// It is the parametric form of Optimized Product Quantization (Ge, He, Ke and
+// Sun): rotate to the principal axes, then deal the axes out so that every
+// sub-quantiser has an equal load.
+package opq
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"example.com/diskann/internal/parallel"
+	"example.com/diskann/simd"
+	"example.com/diskann/vector"
+)
+
+const (
+	// Past maxDense dimensions a dense matrix costs each query megabytes of reading,
+	// and its eigenvectors take minutes, so the rotation is block-diagonal.
+	maxDense  = 1024
+	wideBlock = 512
+	// Matrices wider than maxFloat32 are kept as float16, to halve that reading.
+	maxFloat32 = 64
+)
+
+// Rotation is an orthogonal, block-diagonal matrix. It is dense if Block is Dim.
+type Rotation struct {
+	Dim, Block int
+	Element    vector.Element
+	// Matrix holds each block's square matrix in turn, one output axis to a row.
+	Matrix []byte
+}
+
+// blocks yields the first axis and the matrix of each block.
+func (r *Rotation) blocks() iter.Seq2[int, simd.Rows] {
+	return func(yield func(int, simd.Rows) bool) {
+		for first := 0; first < r.Dim; first += r.Block {
+			size := min(r.Block, r.Dim-first)
+			data := r.Matrix[first*r.Block*r.Element.Size():][:size*size*r.Element.Size()]
+			if !yield(first, simd.Rows{Data: data, Dim: size, Element: r.Element}) {
+				return
+			}
+		}
+	}
+}
+
+// Check reports whether a rotation that was read back is safe to apply.
+func (r *Rotation) Check() error {
+	if r.Block < 1 || r.Block > r.Dim || r.Element > vector.Float16 || len(r.Matrix) != r.entries()*r.Element.Size() {
+		return errors.New("inconsistent rotation")
+	}
+	return nil
+}
+
+func (r *Rotation) entries() int {
+	tail := r.Dim % r.Block
+	return (r.Dim-tail)*r.Block + tail*tail
+}
+
+// Apply rotates src into dst, which must not overlap it.
+func (r *Rotation) Apply(dst, src []float32) {
+	for first, block := range r.blocks() {
+		block.Dot(dst[first:][:block.Dim], src[first:][:block.Dim], nil)
+	}
+}
+
+// Train returns the rotation to the principal axes of one or more points around
+// the origin, and the points' variance along each axis.
+func Train(ctx context.Context, points []float32, dim int) (*Rotation, []float32, error) {
+	r := &Rotation{Dim: dim, Block: dim}
+	if dim > maxDense {
+		r.Block = wideBlock
+	}
+	matrix, variances := make([]float32, r.entries()), make([]float32, dim)
+	err := parallel.Each(ctx, (dim+r.Block-1)/r.Block, func(block int) error {
+		first := block * r.Block
+		size := min(r.Block, dim-first)
+		var eigen mat.EigenSym
+		if !eigen.Factorize(covariance(points[first:], dim, len(points)/dim, size), true) {
+			return errors.New("the principal axes did not converge")
+		}
+		var axes mat.Dense
+		eigen.VectorsTo(&axes)
+		for i, value := range eigen.Values(nil) {
+			variances[first+i] = float32(max(value, 0))
+			for j := range size {
+				matrix[first*r.Block+i*size+j] = float32(axes.At(j, i))
+			}
+		}
+		return nil
+	})
+	stored := simd.Floats(matrix, 1)
+	if dim > maxFloat32 {
+		stored = simd.Halves(matrix, 1)
+	}
+	r.Matrix, r.Element = stored.Data, stored.Element
+	return r, variances, err
+}
+
+// covariance returns the second moments of the first size axes of count points.
+func covariance(points []float32, stride, count, size int) *mat.SymDense {
+	const depth = 256
+	sums := make([]float64, size*size)
+	columns, products := make([]float32, size*depth), make([]float32, size*simd.PanelWidth)
+	panel := simd.NewPanel(depth)
+	for first := 0; first < count; first += depth {
+		clear(columns)
+		for i := range min(depth, count-first) {
+			for axis, x := range points[(first+i)*stride:][:size] {
+				columns[axis*depth+i] = x
+			}
+		}
+		for left := 0; left < size; left += simd.PanelWidth {
+			right := min(left+simd.PanelWidth, size)
+			for axis := left; axis < right; axis++ {
+				panel.Set(axis-left, 1/float32(count), columns[axis*depth:][:depth])
+			}
+			panel.Multiply(products, simd.PanelWidth, columns, depth, right, &noBias) // the upper triangle
+			for i := range right {
+				for j, x := range products[i*simd.PanelWidth:][:right-left] {
+					sums[i*size+left+j] += float64(x)
+				}
+			}
+		}
+	}
+	return mat.NewSymDense(size, sums)
+}
+
+var noBias [simd.PanelWidth]float32
+
+// Batch applies a rotation to many points at once, several times faster than
+// Apply. It is safe for concurrent use.
+type Batch struct {
+	dim, block int
+	panels     []simd.Panel // one for every 32 output axes
+}
+
+// Batch packs the rotation for matrix products.
+func (r *Rotation) Batch() *Batch {
+	b := &Batch{dim: r.Dim, block: r.Block}
+	axis := make([]float32, r.Block)
+	for _, block := range r.blocks() {
+		for i := range block.Dim {
+			if i%simd.PanelWidth == 0 {
+				b.panels = append(b.panels, simd.NewPanel(block.Dim))
+			}
+			block.Load(axis, i)
+			b.panels[len(b.panels)-1].Set(i%simd.PanelWidth, 1, axis[:block.Dim])
+		}
+	}
+	return b
+}
+
+// Apply rotates points in place. It returns scratch, grown if it was too short.
+func (b *Batch) Apply(points, scratch []float32) []float32 {
+	const rows = 8 * simd.TileRows
+	stride := len(b.panels) * simd.PanelWidth
+	scratch = slices.Grow(scratch[:0], rows*stride)[:rows*stride]
+	for chunk := range slices.Chunk(points, rows*b.dim) {
+		count := len(chunk) / b.dim
+		for i, panel := range b.panels {
+			axis := i * simd.PanelWidth
+			panel.Multiply(scratch[axis:], stride, chunk[axis/b.block*b.block:], b.dim, count, &noBias)
+		}
+		for i := range count {
+			copy(chunk[i*b.dim:][:b.dim], scratch[i*stride:])
+		}
+	}
+	return scratch
+}
