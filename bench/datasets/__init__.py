@@ -1,0 +1,1 @@
+"""Real data sets that can be made from Debian packages and public models."""

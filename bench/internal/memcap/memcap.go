@@ -1,0 +1,131 @@
+// Package memcap limits the page cache of a process, so that a system that reads through the
+// cache has to go to the device as it would with data larger than RAM.
+package memcap
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// hierarchy names the files and counters of one version of cgroups.
+type hierarchy struct {
+	usage, limit, unlimited string
+	cached, mapped          string
+}
+
+var (
+	version1 = hierarchy{"memory.usage_in_bytes", "memory.limit_in_bytes", "-1", "cache", "mapped_file"}
+	version2 = hierarchy{"memory.current", "memory.max", "max", "file", "file_mapped"}
+)
+
+// Group is a memory cgroup that holds one process.
+type Group struct {
+	hierarchy
+	folder string
+}
+
+// New moves a process into a new group. That takes root, or a delegated cgroup.
+func New(pid int) (*Group, error) {
+	membership, err := os.ReadFile("/proc/self/cgroup")
+	if err != nil {
+		return nil, err
+	}
+	kind, parent := locate(string(membership))
+	g := &Group{kind, filepath.Join(parent, fmt.Sprintf("diskann-bench-%d", pid))}
+	if err := os.Mkdir(g.folder, 0o755); err != nil {
+		return nil, err
+	}
+	if err = g.write(g.limit, g.unlimited); err == nil {
+		err = g.write("cgroup.procs", strconv.Itoa(pid))
+	}
+	if err != nil {
+		return nil, errors.Join(err, g.Remove())
+	}
+	return g, nil
+}
+
+// locate returns the folder to make groups in, given /proc/self/cgroup.
+func locate(membership string) (hierarchy, string) {
+	const root = "/sys/fs/cgroup"
+	own := "/"
+	for line := range strings.Lines(membership) {
+		line = strings.TrimSpace(line)
+		if _, path, ok := strings.Cut(line, ":memory:"); ok {
+			return version1, filepath.Join(root, "memory", path)
+		}
+		if path, ok := strings.CutPrefix(line, "0::"); ok {
+			own = path
+		}
+	}
+	// Version 2 limits no child of a group that holds processes, so make a sibling.
+	return version2, filepath.Join(root, filepath.Dir(own))
+}
+
+// Hold drops files from the page cache, then calls work while the group may cache only that
+// many bytes. The limit follows the group's other memory, so a growing heap is not killed.
+func (g *Group) Hold(files []string, bytes int64, work func() error) error {
+	for _, path := range files {
+		if err := evict(path); err != nil {
+			return err
+		}
+	}
+	if err := g.allow(bytes); err != nil {
+		return err
+	}
+	done := make(chan error)
+	go func() { done <- work() }()
+	var failure error
+	for follow := time.Tick(10 * time.Millisecond); ; {
+		select {
+		case err := <-done:
+			return errors.Join(err, failure, g.write(g.limit, g.unlimited))
+		case <-follow:
+			failure = g.allow(bytes) // reclaim can fall behind for a tick, so only the last counts
+		}
+	}
+}
+
+// Remove deletes the group, once its process has ended.
+func (g *Group) Remove() error { return os.Remove(g.folder) }
+
+func (g *Group) allow(cacheBytes int64) error {
+	stat, err := os.ReadFile(filepath.Join(g.folder, "memory.stat"))
+	if err != nil {
+		return err
+	}
+	text, err := os.ReadFile(filepath.Join(g.folder, g.usage))
+	if err != nil {
+		return err
+	}
+	usage, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+	if err != nil {
+		return err
+	}
+	// Mapped pages are the peer's own code.
+	data := counter(string(stat), g.cached) - counter(string(stat), g.mapped)
+	return g.write(g.limit, strconv.FormatInt(usage-data+cacheBytes, 10))
+}
+
+func counter(stat, name string) int64 {
+	for line := range strings.Lines(stat) {
+		var value int64
+		if _, err := fmt.Sscanf(line, name+" %d", &value); err == nil {
+			return value
+		}
+	}
+	return 0
+}
+
+func (g *Group) write(name, value string) error {
+	file, err := os.OpenFile(filepath.Join(g.folder, name), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(value)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,1 @@
+"""Drivers for the systems that the benchmark compares this engine with."""

@@ -1,0 +1,72 @@
+"""Lance: an IVF-PQ index held in its cache, then refinement from the table on disk."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import ClassVar
+
+import lance
+import numpy as np
+import pyarrow as pa
+
+from bigann import Matrix
+from peers.driver import K, LibraryDriver, Request, list_count
+
+COLUMN = "vector"
+INDEX = "vector_idx"
+WRITE_BATCH = 100_000
+ROWS_PER_FRAGMENT = 1 << 20
+
+
+class Peer(LibraryDriver):
+    effort_name = "nprobes"
+    min_effort = 2
+    max_effort = 512
+    choices: ClassVar = [{"refine_factor": factor} for factor in (2, 4, 8, 16)]
+    uses_page_cache = True
+
+    def version(self) -> str:
+        return f"pylance {lance.__version__}"
+
+    def build(self) -> str:
+        rows, dim = self.base.shape
+        schema = pa.schema({COLUMN: pa.list_(pa.float32(), dim)})  # it has no L2 on integers
+        table = lance.write_dataset(
+            self._batches(schema), self._table_path(), schema, max_rows_per_file=ROWS_PER_FRAGMENT
+        )
+        lists = list_count(rows, per_root=1)
+        parts = next(n for n in range(self.job.code_bytes, dim + 1) if dim % n == 0)
+        table.create_index(COLUMN, "IVF_PQ", INDEX, num_partitions=lists, num_sub_vectors=parts)
+        return f"IVF_PQ, {lists} partitions, {parts}-byte codes"
+
+    def in_flight(self) -> list[int]:
+        return [self.job.cores * factor for factor in (1, 2, 4)]
+
+    def load(self) -> None:
+        self._table = lance.dataset(self._table_path())
+        self._table.prewarm_index(INDEX)
+
+    def search_one(self, query: Matrix, request: Request) -> Matrix:
+        nearest = {"column": COLUMN, "q": query.astype(np.float32), "k": K}
+        found = self._table.to_table(
+            columns=["_distance"],
+            with_row_id=True,
+            nearest={**nearest, "nprobes": request.effort, **request.options},
+        )
+        # A row id is a fragment number and a place in it, so no id column has to be read.
+        fragments, places = np.divmod(found["_rowid"].to_numpy(), 1 << 32)
+        ids = np.full(K, -1)
+        ids[: len(found)] = fragments * ROWS_PER_FRAGMENT + places
+        return ids
+
+    def search_all(self, queries: Matrix, request: Request) -> Matrix:
+        with ThreadPoolExecutor(request.in_flight) as pool:
+            return np.stack(list(pool.map(lambda query: self.search_one(query, request), queries)))
+
+    def _table_path(self) -> str:
+        return str(self.job.index / "table.lance")
+
+    def _batches(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        for start in range(0, len(self.base), WRITE_BATCH):
+            rows = np.asarray(self.base[start : start + WRITE_BATCH], np.float32)
+            column = pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
+            yield pa.record_batch([column], schema=schema)

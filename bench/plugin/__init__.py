@@ -1,0 +1,1 @@
+"""This engine as an algorithm of big-ann-benchmarks."""
