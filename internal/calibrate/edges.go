@@ -1,0 +1,107 @@
+package calibrate
+
+import (
+	"context"
+	"slices"
+
+	"example.com/diskann/internal/parallel"
+	"example.com/diskann/ondisk"
+	"example.com/diskann/prefetch"
+	"example.com/diskann/rerank"
+)
+
+const (
+	// maxFollowK is the largest k that tries edges; past it they lead to more
+	// scattered codes than there are in the lists that they would save.
+	maxFollowK   = 30
+	pilotQueries = 200
+	// listsSaved is how many times fewer lists a search probes when it follows edges.
+	listsSaved = 3
+)
+
+// edgeTrial measures edge-following with real searches.
+type edgeTrial struct {
+	segment *ondisk.Segment
+	workers []*trialWorker
+}
+
+type trialWorker struct {
+	searcher *rerank.Searcher
+	tally    tally
+}
+
+func newEdgeTrial(segment *ondisk.Segment, store *rerank.Store) (*edgeTrial, error) {
+	t := &edgeTrial{segment, parallel.Workers(func() *trialWorker { return new(trialWorker) })}
+	for _, w := range t.workers {
+		var err error
+		if w.searcher, err = rerank.NewSearcher(segment, store); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// improve returns a ladder that follows edges if a pilot shows that to be
+// cheaper than the plain one, and otherwise the plain one.
+func (t *edgeTrial) improve(ctx context.Context, plain []point, k int, queries []Query) ([]point, error) {
+	reaching := func(recall float64) int {
+		return slices.IndexFunc(plain, func(p point) bool { return p.recall >= recall })
+	}
+	usual := reaching(0.95)
+	if k > maxFollowK || usual < 0 {
+		return plain, nil
+	}
+	pilot := queries[:min(pilotQueries, len(queries))]
+	without, err := t.measure(ctx, plain[max(reaching(0.9), 0)].effort, k, pilot)
+	if err != nil {
+		return nil, err
+	}
+	with, err := t.measure(ctx, following(plain[usual].effort), k, pilot)
+	if err != nil {
+		return nil, err
+	}
+	// The pilot's queries are easier or harder than the rest by what the plain effort shows.
+	equal := reaching(with.recall + plain[reaching(0.9)].recall - without.recall)
+	if equal >= 0 && with.cost > 0.9*plain[equal].cost {
+		return plain, nil
+	}
+
+	var ladder []point
+	for miss := 0.4; miss > 0.001 && reaching(1-miss) >= 0; miss /= 1.6 {
+		p, err := t.measure(ctx, following(plain[reaching(1-miss)].effort), k, queries)
+		if err != nil {
+			return nil, err
+		}
+		if len(ladder) == 0 || p.recall > ladder[len(ladder)-1].recall {
+			ladder = append(ladder, p)
+		}
+	}
+	if beyond := reaching(ladder[len(ladder)-1].recall + 1e-4); beyond >= 0 {
+		ladder = append(ladder, plain[beyond:]...)
+	}
+	return ladder, nil
+}
+
+func following(e ondisk.Effort) ondisk.Effort {
+	return ondisk.Effort{Lists: (e.Lists + listsSaved - 1) / listsSaved, Slack: e.Slack, Follow: true}
+}
+
+func (t *edgeTrial) measure(ctx context.Context, effort ondisk.Effort, k int, queries []Query) (point, error) {
+	err := parallel.For(ctx, t.workers, len(queries), 1, func(w *trialWorker, i, _ int) error {
+		q := &queries[i]
+		found, work, err := w.searcher.Search(ctx, q.Vector, rerank.Plan{K: k, Radius: rerank.NoRadius, Effort: effort, Ignore: q.Slot})
+		hits := 0
+		for hits < len(found) && found[hits].Distance() <= q.Truth[k-1].Distance() {
+			hits++
+		}
+		blocks := work.Pages * prefetch.PageSize / t.segment.Layout.BlockBytes
+		w.tally.count(float64(hits)/float64(k), work.Lists+work.Edges, work.Codes, blocks, work.Rounds)
+		return err
+	})
+	var total tally
+	for _, w := range t.workers {
+		total.add(&w.tally)
+		w.tally = tally{}
+	}
+	return total.point(effort, costsOf(t.segment)), err
+}

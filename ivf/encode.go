@@ -1,0 +1,231 @@
+package ivf
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+
+	"example.com/diskann/internal/score"
+	"example.com/diskann/ondisk"
+	"example.com/diskann/pq"
+	"example.com/diskann/simd"
+	"example.com/diskann/vector"
+)
+
+const (
+	// errorShare is the part of a row's squared coding error that joins its
+	// correction: a coarsely coded row is likely farther away than it seems.
+	errorShare = 0.6
+	// alignment is the cosine that inner product assumes between a query and its
+	// best rows. That part of the error along the row itself is corrected.
+	alignment = 0.7
+	// tableTolerance is the rounding variance of the shared table, as a part of
+	// the coding error's, above which a band gets its own table.
+	tableTolerance = 0.25
+)
+
+// List is a list's rows, ordered and coded.
+type List struct {
+	// Rows holds the rows' positions in the input, in slot order.
+	Rows []uint32
+	// Codes holds each slot's code and correction byte.
+	Codes []byte
+	Bands []ondisk.Band
+	// Reach is the list's entry in ondisk.Lists.Reach, and Span its longest row's length.
+	Reach, Span float32
+}
+
+// Encoder turns lists of rows into codes, for one goroutine.
+type Encoder struct {
+	projector
+	pager
+	table  *pq.Table
+	origin []float32 // the origin of the input's space
+	spread float32   // the deviation of the cosine between a query and a residual
+
+	centroid, point, scratchRow []float32
+	lengths, corrections        []float32 // corrections are under either anchor, interleaved
+	code                        []byte
+}
+
+// NewEncoder returns an encoder for blocks that hold rowsPerBlock rows.
+func (m *Model) NewEncoder(rowsPerBlock int) *Encoder {
+	dim := len(m.Centre)
+	e := &Encoder{
+		projector: projector{Model: m}, pager: newPager(dim, rowsPerBlock), table: m.Codebook.NewTable(),
+		origin: make([]float32, dim), centroid: make([]float32, dim), point: make([]float32, dim), scratchRow: make([]float32, dim),
+		code: make([]byte, 2*m.Codebook.CodeBytes()), spread: float32(score.Norm(m.Codebook.Weights)),
+	}
+	m.Rotation.Apply(e.origin, m.Centre)
+	simd.Scale(e.origin, -m.Gain)
+	return e
+}
+
+// Encode codes the members of a list, which are positions in rows, in rising order
+// of id. The list's first row takes slot first.
+func (e *Encoder) Encode(list uint32, rows simd.Rows, members []uint32, first uint32) List {
+	out := List{Rows: make([]uint32, 0, len(members)), Codes: make([]byte, 0, len(members)*(e.Codebook.CodeBytes()+1))}
+	e.Centroids.Load(e.centroid, int(list))
+	clumps, rest := findClumps(rows, members)
+	residuals := e.residuals(rows, rest)
+	for _, band := range e.bands(len(rest)) {
+		start := first + uint32(len(out.Rows))
+		e.arrange(residuals, band, int(start))
+		for i := range band {
+			out.Rows = append(out.Rows, rest[band[i]])
+		}
+		e.encodeBand(&out, ondisk.Band{First: start, List: list}, rows, residuals, band)
+	}
+	for _, clump := range clumps {
+		band := ondisk.Band{First: first + uint32(len(out.Rows)), List: list, Flags: ondisk.Copies}
+		out.Rows = append(out.Rows, clump[0])
+		e.encodeBand(&out, band, rows, e.residuals(rows, clump[:1]), []uint32{0})
+		out.Rows = append(out.Rows, clump[1:]...)
+		out.Codes = append(out.Codes, bytes.Repeat(out.Codes[len(out.Codes)-e.Codebook.CodeBytes()-1:], len(clump)-1)...)
+	}
+	return out
+}
+
+// residuals returns the members' offsets from the centroid, and sets their squared lengths.
+func (e *Encoder) residuals(rows simd.Rows, members []uint32) []float32 {
+	points := e.project(rows, len(members), func(i int) int { return int(members[i]) })
+	e.lengths = resized(e.lengths, len(members))
+	simd.Floats(points, rows.Dim).SquaredL2(e.lengths, e.centroid, nil)
+	for point := range slices.Chunk(points, rows.Dim) {
+		simd.Combine(point, 1, point, -1, e.centroid)
+	}
+	return points
+}
+
+// findClumps sets apart the runs of identical rows that are long enough to fill pages.
+func findClumps(rows simd.Rows, members []uint32) (clumps [][]uint32, rest []uint32) {
+	const clumpRows = 32
+	compare := func(a, b uint32) int {
+		return bytes.Compare(rows.Slice(int(a), int(a)+1).Data, rows.Slice(int(b), int(b)+1).Data)
+	}
+	sorted := slices.Clone(members)
+	slices.SortFunc(sorted, func(a, b uint32) int {
+		if order := compare(a, b); order != 0 {
+			return order
+		}
+		return cmp.Compare(a, b)
+	})
+	for len(sorted) > 0 {
+		run := 1
+		for run < len(sorted) && compare(sorted[0], sorted[run]) == 0 {
+			run++
+		}
+		if run >= clumpRows {
+			clumps = append(clumps, sorted[:run])
+		} else {
+			rest = append(rest, sorted[:run]...)
+		}
+		sorted = sorted[run:]
+	}
+	return clumps, rest
+}
+
+// bands groups residuals by length, in steps around the median's.
+func (e *Encoder) bands(count int) [][]uint32 {
+	if count == 0 {
+		return nil
+	}
+	// Squared lengths within a band differ by up to this many doublings.
+	const width = 4
+	median := float64(slices.Sorted(slices.Values(e.lengths))[count/2])
+	var bands [][]uint32
+	var levels []int
+	for i, length := range e.lengths {
+		level := int(math.Round(math.Log2((float64(length)+1e-30)/(median+1e-30)) / width))
+		level = max(level, -2) // still shorter ones need no finer codes
+		at := slices.Index(levels, level)
+		if at < 0 {
+			at, levels, bands = len(levels), append(levels, level), append(bands, nil)
+		}
+		bands[at] = append(bands[at], uint32(i))
+	}
+	return bands
+}
+
+// encodeBand appends the band of the given residuals, whose rows end out.Rows.
+func (e *Encoder) encodeBand(out *List, band ondisk.Band, rows simd.Rows, residuals []float32, members []uint32) {
+	count, size := len(members), e.Codebook.CodeBytes()+1
+	var squares, longest float32
+	for _, member := range members {
+		squares, longest = squares+e.lengths[member]/float32(count), max(longest, e.lengths[member])
+	}
+	band.Scale = max(sqrt(squares), 1e-12)
+
+	e.corrections = resized(e.corrections, 2*count)
+	shared, own := e.corrections[:count], e.corrections[count:]
+	start, positions := len(out.Codes), out.Rows[len(out.Rows)-count:]
+	for i, member := range members {
+		residual := residuals[int(member)*rows.Dim:][:rows.Dim]
+		simd.Combine(e.point, 1/band.Scale, residual, 0, residual)
+		out.Codes = append(append(out.Codes, e.Codebook.Encode(e.code, e.point)...), 0)
+		simd.Scale(e.point, band.Scale)
+		var variance float32
+		shared[i], own[i], variance = e.correct(residual, e.point)
+		band.Error += variance / float32(count)
+		if e.metric == vector.Cosine && e.isZero(rows, positions[i]) {
+			// A zero row's similarity is 0, which on the sphere is a squared distance of 2, not 1.
+			shared[i], own[i] = shared[i]+e.Gain*e.Gain, own[i]+e.Gain*e.Gain
+		}
+	}
+
+	corrections := shared
+	if e.metric != vector.InnerProduct && e.sharedNoise(band.Scale, shared) > tableTolerance*4*squares*band.Error {
+		corrections, band.Flags = own, band.Flags|ondisk.OwnTable
+	}
+	band.Offset, band.Step = steps(corrections)
+	for i, correction := range corrections {
+		if band.Step > 0 {
+			out.Codes[start+(i+1)*size-1] = byte(min(255, (correction-band.Offset)/band.Step+0.5))
+		}
+	}
+	out.Bands = append(out.Bands, band)
+	// About the largest of count draws from a normal distribution.
+	out.Reach = max(out.Reach, band.Scale*min(1, e.spread*sqrt(2*float32(math.Log(float64(count+8))))))
+	simd.Combine(e.point, 1, e.centroid, -1, e.origin)
+	out.Span = max(out.Span, float32(score.Norm(e.point))+sqrt(longest))
+}
+
+// correct returns a row's correction under the shared table and under its list's
+// own, and the variance of its coding error along a typical direction.
+func (e *Encoder) correct(residual, miss []float32) (shared, own, variance float32) {
+	for axis, x := range miss {
+		variance += e.Codebook.Weights[axis] * x * x
+	}
+	if e.metric == vector.InnerProduct {
+		row := e.scratchRow
+		simd.Combine(row, 1, residual, 1, e.centroid)
+		simd.Combine(row, 1, row, -1, e.origin)
+		score.Normalize(row)
+		return -alignment * simd.Inner(row, miss), 0, variance
+	}
+	coded := e.scratchRow
+	simd.Combine(coded, 1, residual, -1, miss)
+	own = score.SquaredNorm(coded) + errorShare*score.SquaredNorm(miss)
+	return own + 2*simd.Inner(coded, e.centroid), own, variance
+}
+
+func (e *Encoder) isZero(rows simd.Rows, row uint32) bool {
+	rows.Load(e.scratchRow, int(row))
+	return score.Norm(e.scratchRow) == 0
+}
+
+// sharedNoise returns the variance that rounding would add to the estimates of a
+// query near the centroid, under the shared table.
+func (e *Encoder) sharedNoise(scale float32, corrections []float32) float32 {
+	e.table.Fill(e.centroid)
+	_, step := steps(corrections)
+	return 4*scale*scale*e.table.Noise() + step*step/12
+}
+
+// steps returns the offset and step that spread values over a byte.
+func steps(values []float32) (offset, step float32) {
+	return slices.Min(values), (slices.Max(values) - slices.Min(values)) / 255
+}
+
+func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }

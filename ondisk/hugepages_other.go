@@ -1,0 +1,5 @@
+//go:build !linux
+
+package ondisk
+
+func preferHugePages([]byte) {}

@@ -1,0 +1,74 @@
+package ondisk
+
+import "errors"
+
+// Lists says which slots each list holds and how to read their codes. Slots run
+// through the lists in order, with no gaps.
+type Lists struct {
+	// Starts holds the first band of each list, and then the number of bands.
+	Starts []uint32
+	// Bands ends with one that holds no rows and starts at the row count.
+	Bands []Band
+	// Checksums holds, for each list, the checksum of the code blocks that it touches.
+	Checksums []uint32
+	// Reach holds, for inner product only, how far each list's best row is expected
+	// to score above its centroid.
+	Reach []float32
+	// Hubs are the lists with the longest rows, where inner-product routing also starts.
+	Hubs []uint32
+}
+
+// Band is a run of a list's rows that lie about equally far from its centroid.
+// Most lists have one; outliers and clumps get their own, so that they do not
+// coarsen the codes of the rest. It is stored as these 28 bytes.
+type Band struct {
+	First, List uint32
+	// Scale multiplies a decoded code to give the row's offset from the centroid.
+	Scale float32
+	// A row's correction is Offset + Step × its correction byte.
+	Offset, Step float32
+	// Error is the variance of the coding error along a typical direction.
+	Error float32
+	Flags uint32
+}
+
+// The flags of a band.
+const (
+	// OwnTable marks corrections that assume a table of the query less the
+	// centroid, instead of the table that other bands share.
+	OwnTable = 1 << iota
+	// Copies marks rows that are all the same vector.
+	Copies
+)
+
+// Slots returns the range of a list's slots.
+func (l *Lists) Slots(list uint32) (first, end uint32) {
+	return l.Bands[l.Starts[list]].First, l.Bands[l.Starts[list+1]].First
+}
+
+func (l *Lists) sections(c *codec) {
+	array(c, &l.Starts)
+	array(c, &l.Bands)
+	array(c, &l.Checksums)
+	array(c, &l.Reach)
+	array(c, &l.Hubs)
+}
+
+func (l *Lists) check(lists, rows int) error {
+	bands := len(l.Bands) - 1
+	valid := len(l.Starts) == lists+1 && len(l.Checksums) == lists && (len(l.Reach) == 0 || len(l.Reach) == lists) &&
+		bands > 0 && l.Starts[0] == 0 && int(l.Starts[lists]) == bands && l.Bands[0].First == 0 && int(l.Bands[bands].First) == rows
+	for list := 0; valid && list < lists; list++ {
+		valid = l.Starts[list] <= l.Starts[list+1] && int(l.Starts[list+1]) <= bands
+		for b := l.Starts[list]; valid && b < l.Starts[list+1]; b++ {
+			valid = int(l.Bands[b].List) == list && l.Bands[b].First < l.Bands[b+1].First
+		}
+	}
+	for _, hub := range l.Hubs {
+		valid = valid && int(hub) < lists
+	}
+	if !valid {
+		return errors.New("inconsistent lists")
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package diskann
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/x448/float16"
+
+	"example.com/diskann/internal/vecfile"
+	"example.com/diskann/ondisk"
+	"example.com/diskann/simd"
+	"example.com/diskann/vector"
+)
+
+// Metric says how a query and a row are compared.
+type Metric = vector.Metric
+
+// The metrics. L2 scores are squared distances, lower for nearer rows; the others
+// are similarities, higher for nearer rows.
+const (
+	L2           = vector.L2
+	InnerProduct = vector.InnerProduct
+	Cosine       = vector.Cosine
+)
+
+// Source is a set of rows that can be streamed more than once. [Files] and [Rows]
+// return the usual ones.
+type Source = vector.Source
+
+// Files returns the rows of vector files, one file after another: .fbin, .f16bin,
+// .u8bin, .i8bin, .fvecs, .bvecs or .npy, each perhaps gzipped. If rows is not 0,
+// it takes only that many.
+func Files(paths []string, rows int) (Source, error) { return vecfile.Open(paths, rows) }
+
+// Rows returns values, dim to a row, as a source. It does not copy them.
+func Rows[T float32 | float16.Float16 | uint8 | int8](values []T, dim int) (Source, error) {
+	if err := checkRange("the dimension", dim, 1, vector.MaxDim); err != nil {
+		return nil, err
+	}
+	if len(values)%dim != 0 {
+		return nil, invalid("%d values do not make whole rows of %d", len(values), dim)
+	}
+	shape := vector.Shape{Rows: len(values) / dim, Dim: dim}
+	switch any(values).(type) {
+	case []float16.Float16:
+		shape.Element = vector.Float16
+	case []uint8:
+		shape.Element = vector.Uint8
+	case []int8:
+		shape.Element = vector.Int8
+	}
+	return memoryRows{shape, simd.Bytes(values)}, nil
+}
+
+type memoryRows struct {
+	shape vector.Shape
+	data  []byte
+}
+
+func (m memoryRows) Shape() vector.Shape          { return m.shape }
+func (m memoryRows) Open() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(m.data)), nil }
+func (m memoryRows) Locate(row int) string        { return fmt.Sprint("row ", row) }
+
+func checkSource(src Source, metric Metric) error {
+	shape := src.Shape()
+	return cmp.Or(
+		checkRange("the metric", int(metric), 0, int(Cosine)),
+		checkRange("the element type", int(shape.Element), 0, int(vector.Int8)),
+		checkRange("the dimension", shape.Dim, 1, vector.MaxDim),
+		checkRange("the number of rows", shape.Rows, 0, ondisk.MaxRows),
+	)
+}
