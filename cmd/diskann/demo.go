@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"example.com/diskann"
+	"example.com/diskann/internal/cli"
+	"example.com/diskann/internal/sample"
+	"example.com/diskann/internal/vecfile"
+)
+
+const (
+	demoQueries   = 1000
+	syntheticRows = 100_000 + demoQueries
+	syntheticDim  = 128
+	// The truth goes beyond k so that rows tied with the k-th count as found.
+	demoTiedRows = 100
+)
+
+type demoCommand struct {
+	Files []string `arg:"" optional:"" name:"file" help:"Vectors, as given to diskann-build (default: synthetic data)."`
+	cli.InputFlags
+	K      cli.K      `short:"k" default:"10" help:"Neighbours per query."`
+	Recall cli.Recall `default:"0.95" help:"The share of the true neighbours to aim for."`
+}
+
+func (c *demoCommand) Run(ctx context.Context) error {
+	src, origin, err := c.source()
+	if err != nil {
+		return err
+	}
+	rows := src.Shape().Rows
+	if rows < 2 {
+		return fmt.Errorf("%s: the demo needs at least 2 rows, got %d", origin, rows)
+	}
+	held, base := sample.HoldOut(src, min(max(rows/10, 1), demoQueries))
+	queries, err := vecfile.ReadAll(held)
+	if err != nil {
+		return err
+	}
+	dir, err := scratchDir()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	summary, err := cli.Build(ctx, dir, base, diskann.BuildOptions{Metric: c.Metric})
+	if err != nil {
+		return err
+	}
+	printField("data", "%s, with %d rows held out as queries", origin, len(queries))
+	printField("built", "%s", summary)
+	truth, err := exactNeighbors(ctx, base, queries, min(int(c.K)+demoTiedRows, diskann.MaxK), c.Metric)
+	if err != nil {
+		return err
+	}
+	return c.measure(ctx, dir, queries, truth)
+}
+
+func (c *demoCommand) source() (src diskann.Source, origin string, err error) {
+	if len(c.Files) > 0 {
+		src, err = vecfile.Open(c.Files, int(c.Rows))
+		return src, strings.Join(c.Files, " "), err
+	}
+	src, err = diskann.Rows(sample.Synthetic(cmp.Or(int(c.Rows), syntheticRows), syntheticDim), syntheticDim)
+	return src, "synthetic clusters", err
+}
+
+// scratchDir is in the user's cache folder because /tmp is often in RAM, which would flatter the timings.
+func scratchDir() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(cache, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(cache, "diskann-demo-")
+}
+
+func (c *demoCommand) measure(ctx context.Context, dir string, queries [][]float32, truth vecfile.Neighbors) error {
+	index, err := cli.OpenFlags{}.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer index.Close()
+	j := &job{index: index, queries: queries, opts: diskann.SearchOptions{K: int(c.K), Recall: float64(c.Recall)}}
+	j.keepTable()
+	alone, err := j.run(ctx, 1)
+	if err != nil {
+		return err
+	}
+	together, err := j.run(ctx, diskann.DefaultConcurrency())
+	if err != nil {
+		return err
+	}
+	_, recall, err := vecfile.Recall(truth, j.table)
+	if err != nil {
+		return err
+	}
+	info := index.Info()
+	printField("recall", "%.4f at k=%d against exact search, for a target of %v", recall, j.table.K, c.Recall)
+	printLatency(alone)
+	printThroughput(together)
+	printField("RAM", "%v for the index, which takes %v on disk", cli.Size(info.RAMBytes), cli.Size(info.DiskBytes))
+	printEngine(info)
+	return nil
+}

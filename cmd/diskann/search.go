@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"example.com/diskann"
+	"example.com/diskann/internal/cli"
+	"example.com/diskann/internal/vecfile"
+	"example.com/diskann/internal/workload"
+)
+
+const defaultK = 10
+
+type searchCommand struct {
+	Dir string `arg:"" help:"The index's folder."`
+	queryFlags
+	K           *cli.K     `short:"k" placeholder:"10" help:"Neighbours per query. With --radius it is a cap, by default none."`
+	Recall      cli.Recall `default:"0.95" help:"The share of the true neighbours to aim for; 1 scans every row."`
+	Radius      *float32   `xor:"truth" placeholder:"R" help:"Find the rows that score R or better: squared distance for l2, similarity otherwise."`
+	Truth       string     `xor:"truth" placeholder:"FILE" help:"Exact neighbours to measure recall against."`
+	Out         string     `placeholder:"FILE" help:"Write the results, in big-ann-benchmarks format or as .ivecs."`
+	JSON        bool       `name:"json" help:"Print the measurements as one JSON object."`
+	Concurrency cli.Count  `placeholder:"N" help:"Queries in flight; 1 measures latency (default: enough to keep the disk busy)."`
+	cli.ThreadFlags
+	cli.OpenFlags
+	cli.ProfileFlags
+}
+
+func (c *searchCommand) Run(ctx context.Context) error {
+	start := time.Now()
+	index, err := c.Open(c.Dir)
+	if err != nil {
+		return err
+	}
+	defer index.Close()
+	info := index.Info()
+	report := newReport(info, time.Since(start))
+
+	queries, err := c.readQueries(info.Dim, c.Dir)
+	if err != nil {
+		return err
+	}
+	job := c.newJob(index, queries)
+	truth, err := c.checkFiles(job.table)
+	if err != nil {
+		return err
+	}
+	err = c.Profile(func() (err error) {
+		report.Stats, err = job.run(ctx, int(c.Concurrency))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if c.Truth != "" {
+		if err := report.measureRecall(truth, job.table); err != nil {
+			return err
+		}
+	}
+	if err := c.writeResults(job); err != nil {
+		return err
+	}
+	if report.RSSBytes, err = workload.PeakRSS(); err != nil {
+		return err
+	}
+	if c.JSON {
+		return printJSON(report)
+	}
+	if c.previews() {
+		printPreview(job.answers, len(queries))
+	}
+	report.print(info)
+	return nil
+}
+
+func (c *searchCommand) previews() bool { return c.Out == "" && c.Truth == "" && !c.JSON }
+
+// newJob keeps only the results that will be used, because they can outweigh the index.
+func (c *searchCommand) newJob(index *diskann.Index, queries [][]float32) *job {
+	j := &job{index: index, queries: queries, radius: c.Radius, opts: diskann.SearchOptions{Recall: float64(c.Recall)}}
+	if c.K != nil {
+		j.opts.K = int(*c.K)
+	}
+	if c.Radius == nil {
+		j.opts.K = cmp.Or(j.opts.K, defaultK)
+	}
+	switch {
+	case c.previews():
+		j.answers = make([][]diskann.Neighbor, min(len(queries), previewQueries))
+	case c.Radius != nil && c.Out != "":
+		j.answers = make([][]diskann.Neighbor, len(queries))
+	case c.Out != "" || c.Truth != "":
+		j.keepTable()
+	}
+	return j
+}
+
+// checkFiles finds the faults of --out and --truth before the search instead of after it.
+func (c *searchCommand) checkFiles(found vecfile.Neighbors) (truth vecfile.Neighbors, err error) {
+	if c.Out != "" {
+		err = vecfile.CheckWritable(c.Out)
+	}
+	if err != nil || c.Truth == "" {
+		return truth, err
+	}
+	if truth, err = vecfile.ReadNeighbors(c.Truth); err != nil {
+		return truth, err
+	}
+	if err := truth.Covers(found.Queries(), found.K); err != nil {
+		return truth, fmt.Errorf("%s: %w", c.Truth, err)
+	}
+	return truth, nil
+}
+
+func (c *searchCommand) writeResults(j *job) error {
+	switch {
+	case c.Out == "":
+		return nil
+	case c.Radius != nil:
+		return writeRanges(c.Out, j.answers)
+	default:
+		return vecfile.WriteNeighbors(c.Out, j.table)
+	}
+}

@@ -1,0 +1,45 @@
+// Package cli holds what the commands share: the way they start and fail, and their common flags.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// Exit codes.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+// Main parses the command line into grammar and calls the chosen command's
+// Run(context.Context) method. SIGINT or SIGTERM cancels the context; a second
+// signal ends the process. A failure prints one line and exits.
+func Main(name, description string, grammar any) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	exit := func(code int, message string) {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", name, strings.ReplaceAll(message, "\n", "; "))
+		os.Exit(code)
+	}
+
+	parser := kong.Must(grammar, kong.Name(name), kong.Description(description), kong.BindTo(ctx, (*context.Context)(nil)))
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		exit(exitUsage, fmt.Sprintf("%v (see %s --help)", err, name))
+	}
+	switch err := command.Run(); {
+	case errors.Is(err, context.Canceled):
+		exit(exitInterrupted, "interrupted")
+	case err != nil:
+		exit(exitFailed, err.Error())
+	}
+}
