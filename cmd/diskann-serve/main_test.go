@@ -1,0 +1,13 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"example.com/diskann/internal/cli/clitest"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"diskann-serve": main}) }
+
+func TestScripts(t *testing.T) { clitest.Run(t) }
