@@ -29,10 +29,13 @@ const (
 // return the usual ones.
 type Source = vector.Source
 
+// FileOptions configures [Files]. Rows, if not 0, takes only the first that many.
+// Column names the vectors in Parquet files that have several lists of numbers.
+type FileOptions = vecfile.Options
+
 // Files returns the rows of vector files, one file after another: .fbin, .f16bin,
-// .u8bin, .i8bin, .fvecs, .bvecs or .npy, each perhaps gzipped. If rows is not 0,
-// it takes only that many.
-func Files(paths []string, rows int) (Source, error) { return vecfile.Open(paths, rows) }
+// .u8bin, .i8bin, .fvecs, .bvecs or .npy, each perhaps gzipped, or .parquet.
+func Files(paths []string, opts FileOptions) (Source, error) { return vecfile.Open(paths, opts) }
 
 // Rows returns values, dim to a row, as a source. It does not copy them.
 func Rows[T float32 | float16.Float16 | uint8 | int8](values []T, dim int) (Source, error) {

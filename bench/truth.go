@@ -35,7 +35,7 @@ func (c truthCommand) Run(ctx context.Context, w *workspace) error {
 	if err != nil {
 		return err
 	}
-	first, err := vecfile.Open([]string{set.Queries}, min(c.Queries, set.QueryCount))
+	first, err := vecfile.Open([]string{set.Queries}, vecfile.Options{Rows: min(c.Queries, set.QueryCount)})
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 type command struct {
-	Files []string `arg:"" name:"file" help:"Vectors: .fbin, .f16bin, .u8bin, .i8bin, .fvecs, .bvecs or .npy, optionally gzipped. Ids count rows across the files."`
+	Files []string `arg:"" name:"file" help:"Vectors: .fbin, .f16bin, .u8bin, .i8bin, .fvecs, .bvecs or .npy, optionally gzipped, or .parquet. Ids count rows across the files."`
 	Out   string   `required:"" placeholder:"DIR" help:"The index's folder."`
 	cli.InputFlags
 	CodeBytes cli.Count  `placeholder:"N" help:"RAM per row; more means fewer reads (default: by dimension)."`
@@ -29,7 +29,7 @@ func main() {
 }
 
 func (c *command) Run(ctx context.Context) error {
-	src, err := vecfile.Open(c.Files, int(c.Rows))
+	src, err := vecfile.Open(c.Files, c.FileOptions())
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 
 func (c *demoCommand) source() (src diskann.Source, origin string, err error) {
 	if len(c.Files) > 0 {
-		src, err = vecfile.Open(c.Files, int(c.Rows))
+		src, err = vecfile.Open(c.Files, c.FileOptions())
 		return src, strings.Join(c.Files, " "), err
 	}
 	src, err = diskann.Rows(sample.Synthetic(cmp.Or(int(c.Rows), syntheticRows), syntheticDim), syntheticDim)

@@ -19,7 +19,7 @@ type truthCommand struct {
 }
 
 func (c *truthCommand) Run(ctx context.Context) error {
-	src, err := vecfile.Open(c.Files, int(c.Rows))
+	src, err := vecfile.Open(c.Files, c.FileOptions())
 	if err != nil {
 		return err
 	}

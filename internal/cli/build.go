@@ -16,6 +16,12 @@ import (
 type InputFlags struct {
 	Metric diskann.Metric `default:"l2" help:"l2, ip (inner product) or cosine."`
 	Rows   Count          `placeholder:"N" help:"Take only the first N rows, counted across the files."`
+	Column string         `placeholder:"NAME" help:"The column of vectors in Parquet files (default: the only one)."`
+}
+
+// FileOptions returns what the flags take from the files.
+func (f InputFlags) FileOptions() diskann.FileOptions {
+	return diskann.FileOptions{Rows: int(f.Rows), Column: f.Column}
 }
 
 // Build builds an index, with progress on standard error, and returns a line that sums it up.

@@ -14,14 +14,18 @@ import (
 // A format reads a file's header and describes its first rows, up to limit.
 type format func(s *stream, limit int) (*file, error)
 
-var formats = map[string]format{
-	".fbin":   binFormat(vector.Float32),
-	".f16bin": binFormat(vector.Float16),
-	".u8bin":  binFormat(vector.Uint8),
-	".i8bin":  binFormat(vector.Int8),
-	".fvecs":  vecsFormat(vector.Float32),
-	".bvecs":  vecsFormat(vector.Uint8),
-	".npy":    npyFormat,
+// formats returns the formats by extension. Those that have columns read the given one.
+func formats(column string) map[string]format {
+	return map[string]format{
+		".fbin":    binFormat(vector.Float32),
+		".f16bin":  binFormat(vector.Float16),
+		".u8bin":   binFormat(vector.Uint8),
+		".i8bin":   binFormat(vector.Int8),
+		".fvecs":   vecsFormat(vector.Float32),
+		".bvecs":   vecsFormat(vector.Uint8),
+		".npy":     npyFormat,
+		".parquet": parquetFormat(column),
+	}
 }
 
 // file is the part of one file that a source takes.
@@ -34,16 +38,16 @@ type file struct {
 	decode func(*stream) io.Reader
 }
 
-func inspect(path string, limit int) (*file, error) {
+func inspect(path, column string, limit int) (*file, error) {
 	s, err := openStream(path)
 	if err != nil {
 		return nil, err
 	}
 	defer s.Close()
 	ext, _ := extension(path)
-	format, ok := formats[ext]
+	format, ok := formats(column)[ext]
 	if !ok {
-		known := strings.Join(slices.Sorted(maps.Keys(formats)), " ")
+		known := strings.Join(slices.Sorted(maps.Keys(formats(column))), " ")
 		return nil, fmt.Errorf("unknown extension %q: want one of %s, optionally followed by .gz", ext, known)
 	}
 	f, err := format(s, limit)

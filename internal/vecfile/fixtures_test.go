@@ -103,7 +103,7 @@ func readPass(src vector.Source) ([]byte, error) {
 
 func wantRows(t *testing.T, paths []string, rows int, shape vector.Shape, want []byte) vector.Source {
 	t.Helper()
-	src, err := Open(paths, rows)
+	src, err := Open(paths, Options{Rows: rows})
 	if err != nil {
 		t.Fatal(err)
 	}

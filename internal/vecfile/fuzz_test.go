@@ -8,7 +8,7 @@ import (
 
 // FuzzOpen checks that any file yields exactly the rows that it announces, or an error that names it.
 func FuzzOpen(f *testing.F) {
-	extensions := slices.Sorted(maps.Keys(formats))
+	extensions := slices.Sorted(maps.Keys(formats("")))
 	seed := func(ext string, data []byte) {
 		f.Add(uint8(slices.Index(extensions, ext)), false, uint8(0), data)
 		f.Add(uint8(slices.Index(extensions, ext)), true, uint8(1), data)
@@ -21,22 +21,29 @@ func FuzzOpen(f *testing.F) {
 	seed(".npy", npyFile("<f4", "False", "(2, 3)", little(values)))
 	seed(".npy", npyFile(">f8", "True", "(3, 1)", little(values)))
 	seed(".npy", npyFile("<f4", "False", "(9223372036854775807, 3)", nil))
+	seed(".parquet", fixtureBytes(f, "pyarrow-groups"))
+	seed(".parquet", fixtureBytes(f, "pyarrow-int8"))
 	f.Fuzz(func(t *testing.T, format uint8, compress bool, rows uint8, data []byte) {
 		name := "a" + extensions[int(format)%len(extensions)]
 		if compress {
 			name, data = name+".gz", gzipped(data)
 		}
-		path := write(t, name, data)
-		src, err := Open([]string{path}, int(rows))
-		if err == nil {
-			data, err = readPass(src)
-		}
-		if err != nil {
-			wantError(t, err, path+": ")
-		} else if shape := src.Shape(); len(data) != shape.Rows*shape.RowBytes() {
-			t.Errorf("read %d bytes for %+v", len(data), shape)
-		}
+		wantShapeOrError(t, write(t, name, data), int(rows))
 	})
+}
+
+func wantShapeOrError(t *testing.T, path string, rows int) {
+	t.Helper()
+	var data []byte
+	src, err := Open([]string{path}, Options{Rows: rows})
+	if err == nil {
+		data, err = readPass(src)
+	}
+	if err != nil {
+		wantError(t, err, path+": ")
+	} else if shape := src.Shape(); len(data) != shape.Rows*shape.RowBytes() {
+		t.Errorf("read %d bytes for %+v", len(data), shape)
+	}
 }
 
 // FuzzReadNeighbors checks that whatever is accepted can serve as ground truth.

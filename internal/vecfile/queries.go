@@ -11,9 +11,9 @@ import (
 	"example.com/diskann/vector"
 )
 
-// ReadQueries returns a file's rows as float32: the first rows of them, or all if rows is 0.
-func ReadQueries(path string, rows int) ([][]float32, error) {
-	src, err := open([]string{path}, rows, "--limit")
+// ReadQueries returns a file's rows as float32.
+func ReadQueries(path string, opts Options) ([][]float32, error) {
+	src, err := open([]string{path}, opts, "--limit", "--query-column")
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,8 @@
 // of nearest neighbours.
 //
 // A vector file's extension, in either case, names its format: .fbin, .f16bin,
-// .u8bin, .i8bin, .fvecs, .bvecs or .npy, each with or without a final .gz.
+// .u8bin, .i8bin, .fvecs, .bvecs or .npy, each with or without a final .gz,
+// or .parquet.
 // Every error starts with the name of the file.
 package vecfile
 
@@ -15,37 +16,50 @@ import (
 	"example.com/diskann/vector"
 )
 
-// Open returns the rows of the files, in order, as one source. If rows is not 0,
-// the source ends after that many, and a file may be cropped after that point.
-//
-// Open holds no file open. It reads only headers, except that it must
-// decompress a .fvecs.gz or .bvecs.gz file to count its rows.
-func Open(paths []string, rows int) (vector.Source, error) {
-	return open(paths, rows, "--rows")
+// Options says what to take from files. The zero value takes every row.
+type Options struct {
+	// Rows, if not 0, ends the source after that many. A file may be cropped after that point.
+	Rows int
+	// Column names the vectors in a Parquet file; a struct's field is "struct.field".
+	// Empty takes the only column that can be vectors. Other formats ignore it.
+	Column string
 }
 
-// open is Open, with the flag to suggest for a cropped file.
-func open(paths []string, rows int, rowsFlag string) (vector.Source, error) {
+// Open returns the rows of the files, in order, as one source.
+//
+// Open holds no file open. It reads only headers and the first row of a Parquet
+// file, except that it must decompress a .fvecs.gz or .bvecs.gz file to count its rows.
+func Open(paths []string, opts Options) (vector.Source, error) {
+	return open(paths, opts, "--rows", "--column")
+}
+
+// open is Open, with the flags to suggest for each option.
+func open(paths []string, opts Options, rowsFlag, columnFlag string) (vector.Source, error) {
 	switch {
 	case len(paths) == 0:
 		return nil, errors.New("no input files")
-	case rows < 0:
-		return nil, fmt.Errorf("%s must not be negative, got %d", rowsFlag, rows)
-	case rows == 0:
-		rows = math.MaxInt
+	case opts.Rows < 0:
+		return nil, fmt.Errorf("%s must not be negative, got %d", rowsFlag, opts.Rows)
+	case opts.Rows == 0:
+		opts.Rows = math.MaxInt
 	}
 	var s source
 	for _, path := range paths {
-		f, err := inspect(path, rows-s.shape.Rows)
+		f, err := inspect(path, opts.Column, opts.Rows-s.shape.Rows)
 		if cropped, ok := errors.AsType[*croppedError](err); ok && cropped.held > 0 {
 			err = fmt.Errorf("%w; %s %d takes the rows that are there", err, rowsFlag, s.shape.Rows+cropped.held)
+		} else if _, ok := errors.AsType[*ambiguousError](err); ok {
+			err = fmt.Errorf("%w; %s NAME picks one", err, columnFlag)
 		}
 		if err == nil {
 			err = s.add(f)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, errNoRows) {
 			return nil, inFile(path, err)
 		}
+	}
+	if len(s.files) == 0 {
+		return nil, inFile(paths[0], errNoRows)
 	}
 	return &s, nil
 }

@@ -69,7 +69,7 @@ func TestEveryFormatYieldsTheSameRows(t *testing.T) {
 				if err := iotest.TestReader(pass, want); err != nil {
 					t.Error(err)
 				}
-				queries, err := ReadQueries(paths[0], 0)
+				queries, err := ReadQueries(paths[0], Options{})
 				if err != nil || len(queries) != rows || !slices.Equal(slices.Concat(queries...), f32) {
 					t.Errorf("wrong queries, error %v", err)
 				}
@@ -145,7 +145,7 @@ func TestBadFilesAreNamedWithTheCause(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			path := write(t, c.name, c.data)
-			src, err := Open([]string{path}, 0)
+			src, err := Open([]string{path}, Options{})
 			if err == nil {
 				_, err = readPass(src)
 			}
@@ -156,19 +156,19 @@ func TestBadFilesAreNamedWithTheCause(t *testing.T) {
 
 func TestBadPaths(t *testing.T) {
 	dir := t.TempDir()
-	_, err := Open([]string{dir}, 0)
+	_, err := Open([]string{dir}, Options{})
 	wantError(t, err, dir+": is a folder")
-	_, err = Open([]string{filepath.Join(dir, "missing.fbin")}, 0)
+	_, err = Open([]string{filepath.Join(dir, "missing.fbin")}, Options{})
 	wantError(t, err, "missing.fbin: no such file")
-	_, err = Open(nil, 0)
+	_, err = Open(nil, Options{})
 	wantError(t, err, "no input files")
 }
 
 func TestFilesMustAgree(t *testing.T) {
 	first := write(t, "a.fbin", binFile(1, 4, counting[float32](4)))
-	_, err := Open([]string{first, write(t, "b.fbin", binFile(1, 5, counting[float32](5)))}, 0)
+	_, err := Open([]string{first, write(t, "b.fbin", binFile(1, 5, counting[float32](5)))}, Options{})
 	wantError(t, err, "b.fbin: has 5 dimensions", "a.fbin has 4")
-	_, err = Open([]string{first, write(t, "b.u8bin", binFile(1, 4, counting[uint8](4)))}, 0)
+	_, err = Open([]string{first, write(t, "b.u8bin", binFile(1, 4, counting[uint8](4)))}, Options{})
 	wantError(t, err, "b.u8bin: holds uint8", "a.fbin holds float32")
 }
 
@@ -186,10 +186,10 @@ func TestCroppedFileOpensOnlyWithRows(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			paths := []string{write(t, name, c.data)}
 			for _, rows := range []int{0, 11} {
-				_, err := Open(paths, rows)
+				_, err := Open(paths, Options{Rows: rows})
 				wantError(t, err, name, c.promised, "holds 10", "--rows 10")
 			}
-			_, err := ReadQueries(paths[0], 0)
+			_, err := ReadQueries(paths[0], Options{})
 			wantError(t, err, "--limit 10")
 			wantRows(t, paths, 10, vector.Shape{Rows: 10, Dim: 4, Element: vector.Uint8}, values[:40])
 		})
@@ -198,7 +198,7 @@ func TestCroppedFileOpensOnlyWithRows(t *testing.T) {
 
 func TestFileThatShrinksAfterOpen(t *testing.T) {
 	path := write(t, "a.u8bin", binFile(10, 4, counting[uint8](40)))
-	src, err := Open([]string{path}, 0)
+	src, err := Open([]string{path}, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -229,7 +229,7 @@ func TestHugeClaimsAllocateNothing(t *testing.T) {
 			path := write(t, name, c.data)
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
-			_, err := ReadQueries(path, 0)
+			_, err := ReadQueries(path, Options{})
 			runtime.ReadMemStats(&after)
 			wantError(t, err, name, c.cause)
 			if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 1<<20 {
@@ -245,7 +245,7 @@ func TestQueriesMustBeFinite(t *testing.T) {
 		"inf.fvecs":    vecsFile(2, []float32{1, 2, 3, float32(math.Inf(-1))}),
 		"overflow.npy": npyFile("<f8", "False", "(2, 2)", little([]float64{1, 2, 3, 1e300})),
 	} {
-		_, err := ReadQueries(write(t, name, data), 0)
+		_, err := ReadQueries(write(t, name, data), Options{})
 		wantError(t, err, name+": row 1: dimension 1")
 	}
 }

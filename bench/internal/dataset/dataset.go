@@ -98,7 +98,7 @@ func load(folder string) (Set, error) {
 func find(folder, stem string) (string, vector.Shape, error) {
 	for _, suffix := range suffixes {
 		if path := filepath.Join(folder, stem+suffix); exists(path) {
-			src, err := vecfile.Open([]string{path}, 0)
+			src, err := vecfile.Open([]string{path}, vecfile.Options{})
 			if err != nil {
 				return "", vector.Shape{}, err
 			}

@@ -34,11 +34,11 @@ func (c Cache) Import(name string, local Local) (Set, error) {
 	if exists(truth) {
 		return Set{}, fmt.Errorf("%s exists: remove it or choose another name", folder)
 	}
-	base, err := vecfile.Open(local.Base, local.Rows)
+	base, err := vecfile.Open(local.Base, vecfile.Options{Rows: local.Rows})
 	if err != nil {
 		return Set{}, err
 	}
-	queries, err := vecfile.Open([]string{local.Queries}, 0)
+	queries, err := vecfile.Open([]string{local.Queries}, vecfile.Options{})
 	if err != nil {
 		return Set{}, err
 	}

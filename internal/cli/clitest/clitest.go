@@ -75,7 +75,7 @@ func writeFields(ts *testscript.TestScript, path string, fields ...any) {
 func index(ts *testscript.TestScript, dir string, args []string) {
 	var opts diskann.BuildOptions
 	ts.Check(opts.Metric.UnmarshalText([]byte(args[0])))
-	src, err := vecfile.Open([]string{ts.MkAbs(args[1])}, 0)
+	src, err := vecfile.Open([]string{ts.MkAbs(args[1])}, vecfile.Options{})
 	ts.Check(err)
 	ts.Check(diskann.Build(context.Background(), dir, src, opts))
 }

@@ -1,0 +1,185 @@
+package vecfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/parquet-go/parquet-go"
+
+	"example.com/diskann/vector"
+)
+
+// parquetReader turns a column's pages into bare rows, holding one page at a time.
+type parquetReader struct {
+	column   parquetColumn
+	promised int                // rows in the file
+	groups   []parquet.RowGroup // those not yet begun
+	pages    parquet.Pages      // nil between row groups
+	groupEnd int                // the row after the current group
+	// dictionary holds the current group's distinct values, as elements.
+	dictionary []byte
+
+	dim    int
+	row    int // rows that have passed their checks
+	length int // values seen of the row after them
+	// elements holds the rows last returned, and then the start of the next: a row
+	// may run over several pages, and only what follows it shows that it has ended.
+	elements []byte
+	returned int // bytes
+}
+
+// next reads a page and returns the rows that it completes, perhaps none. The rows
+// before a bad one come with its error, so that a prefix of the file can be used.
+func (r *parquetReader) next() (rows []byte, err error) {
+	defer reportPanic(&err)
+	r.elements = slices.Delete(r.elements, 0, r.returned)
+	before := r.row
+	err = r.readPage()
+	r.returned = (r.row - before) * r.dim * r.column.element.Size()
+	return r.elements[:r.returned], err
+}
+
+func (r *parquetReader) readPage() error {
+	for r.pages == nil {
+		if len(r.groups) == 0 {
+			return io.EOF
+		}
+		if group := r.groups[0]; group.NumRows() > 0 {
+			r.pages, r.dictionary = group.ColumnChunks()[r.column.leaf.Index()].Pages(), r.dictionary[:0]
+			r.groupEnd += int(group.NumRows())
+		}
+		r.groups = r.groups[1:]
+	}
+	page, err := r.pages.ReadPage()
+	if errors.Is(err, io.EOF) {
+		return r.endGroup()
+	} else if err != nil {
+		return damagedParquet(err)
+	}
+	defer parquet.Release(page)
+	if err := r.appendValues(page); err != nil {
+		return err
+	}
+	return r.checkLevels(page.RepetitionLevels(), page.DefinitionLevels())
+}
+
+func (r *parquetReader) endGroup() error {
+	if err := errors.Join(r.endRow(), r.pages.Close()); err != nil {
+		return err
+	}
+	if r.pages = nil; r.row < r.groupEnd {
+		return damagedParquet(fmt.Sprintf("a row group ends at row %d, not %d", r.row, r.groupEnd))
+	}
+	return nil
+}
+
+func (r *parquetReader) appendValues(page parquet.Page) error {
+	before, size := len(r.elements), r.column.element.Size()
+	if dictionary := page.Dictionary(); dictionary == nil {
+		r.elements = r.column.appendElements(r.elements, pageBytes(page))
+	} else {
+		if len(r.dictionary) == 0 {
+			r.dictionary = r.column.appendElements(r.dictionary, pageBytes(dictionary.Page()))
+		}
+		r.elements = appendLookups(r.elements, slices.Clip(r.dictionary), pageBytes(page), size)
+	}
+	if len(r.elements)-before != int(page.NumValues()-page.NumNulls())*size {
+		return damagedParquet("a page's values do not match its levels")
+	}
+	return nil
+}
+
+func pageBytes(page parquet.Page) []byte {
+	values := page.Data()
+	data, _ := values.Data()
+	return data
+}
+
+// appendElements appends stored values as elements.
+func (t parquetType) appendElements(elements, stored []byte) []byte {
+	start := len(elements)
+	elements = append(elements, stored...)
+	switch added := elements[start:]; {
+	case t.size == 8:
+		return elements[:start+len(narrowFloats(added))]
+	case t.element.Size() == 1:
+		for i := range len(added) / t.size {
+			added[i] = added[i*t.size]
+		}
+		return elements[:start+len(added)/t.size]
+	}
+	return elements
+}
+
+// appendLookups appends the entries of a dictionary, each of size bytes, that uint32 indexes name.
+func appendLookups(elements, dictionary, indexes []byte, size int) []byte {
+	start, count := len(elements), len(indexes)/4
+	elements = slices.Grow(elements, count*size)[:start+count*size]
+	added := elements[start:]
+	for i := range count {
+		switch entry := dictionary[uint32At(indexes, i)*size:]; size { // a call to copy takes several times as long
+		case 4:
+			binary.LittleEndian.PutUint32(added[4*i:], binary.LittleEndian.Uint32(entry))
+		case 2:
+			binary.LittleEndian.PutUint16(added[2*i:], binary.LittleEndian.Uint16(entry))
+		default:
+			added[i] = entry[0]
+		}
+	}
+	return elements
+}
+
+// checkLevels counts a page's rows. Each value has two levels: repetition, which
+// is 0 where a row starts, and definition, which is at its most unless something is missing.
+func (r *parquetReader) checkLevels(repetition, definition []byte) error {
+	present := []byte{byte(r.column.leaf.MaxDefinitionLevel())}
+	for len(repetition) > 0 {
+		if repetition[0] == 0 {
+			if err := r.endRow(); err != nil {
+				return err
+			}
+		}
+		run := 1 + bytes.IndexByte(repetition[1:], 0)
+		if run == 0 {
+			run = len(repetition)
+		}
+		if levels := definition[:run]; bytes.Count(levels, present) != run {
+			at := slices.IndexFunc(levels, func(level byte) bool { return level != present[0] })
+			return r.missing(int(levels[at]), r.length+at)
+		}
+		if r.length += run; r.length > vector.MaxDim {
+			return fmt.Errorf("row %d has more than %d dimensions", r.row, vector.MaxDim)
+		}
+		repetition, definition = repetition[run:], definition[run:]
+	}
+	return nil
+}
+
+func (r *parquetReader) missing(level, dimension int) error {
+	switch {
+	case level < r.column.emptyLevel:
+		return fmt.Errorf("row %d is null", r.row)
+	case level == r.column.emptyLevel:
+		return fmt.Errorf("row %d is an empty list", r.row)
+	}
+	return fmt.Errorf("row %d: dimension %d is null", r.row, dimension)
+}
+
+func (r *parquetReader) endRow() error {
+	switch {
+	case r.length == 0: // no row has begun
+		return nil
+	case r.row == r.groupEnd:
+		return damagedParquet(fmt.Sprintf("a row group goes on past row %d", r.groupEnd))
+	case r.dim == 0:
+		r.dim = r.length
+	case r.length != r.dim:
+		return fmt.Errorf("row %d has %d dimensions, but row 0 has %d", r.row, r.length, r.dim)
+	}
+	r.row, r.length = r.row+1, 0
+	return nil
+}
