@@ -1,0 +1,218 @@
+package ondisk
+
+import (
+	"bytes"
+	"hash/crc32"
+	"io"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"pgregory.net/rapid"
+
+	"example.com/diskann/internal/reference"
+	"example.com/diskann/memgraph"
+	"example.com/diskann/opq"
+	"example.com/diskann/pq"
+	"example.com/diskann/simd"
+)
+
+func put(t testing.TB, files vfs.FS, name string, data []byte) {
+	t.Helper()
+	file, err := files.Create(name, vfs.WriteCategoryUnspecified)
+	must(t, err)
+	_, err = file.Write(slices.Clone(data)) // MemFS may scramble what it is given
+	must(t, err)
+	must(t, file.Close())
+}
+
+// writeCodes writes codes, each with its correction byte, for lists that end at the given slots.
+func writeCodes(codes []byte, codeBytes int, ends []uint32) (file []byte, checksums []uint32, err error) {
+	var out bytes.Buffer
+	w := NewCodeWriter(&out, codeBytes, ends)
+	for code := range slices.Chunk(codes, codeBytes+1) {
+		if err := w.Append(code); err != nil {
+			return nil, nil, err
+		}
+	}
+	checksums, err = w.Finish()
+	return out.Bytes(), checksums, err
+}
+
+func TestEachListsChecksumCoversTheBlocksThatItTouches(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		sizes := rapid.SliceOfN(rapid.SampledFrom([]int{0, 0, 1, 3, 15, 16, 17, 32, 50}), 1, 20).Draw(t, "sizes")
+		width, rows, ends := 1+rapid.IntRange(1, 9).Draw(t, "code bytes"), 0, []uint32{}
+		for _, size := range sizes {
+			rows += size
+			ends = append(ends, uint32(rows))
+		}
+		codes, want := noise(1, rows*width), make([]byte, (rows+15)/16*16*width)
+		for at, b := range codes {
+			slot := at / width
+			want[slot/16*16*width+at%width*16+slot%16] = b
+		}
+		file, checksums, err := writeCodes(codes, width-1, ends)
+		if err != nil || !bytes.Equal(file, want) {
+			t.Fatalf("wrong file, error %v", err)
+		}
+		for list, size := range sizes {
+			end := int(ends[list])
+			if size > 0 && checksums[list] != crc32.Checksum(want[(end-size)/16*16*width:(end+15)/16*16*width], crc32.MakeTable(crc32.Castagnoli)) {
+				t.Fatalf("list %d has the wrong checksum", list)
+			}
+		}
+	})
+}
+
+// folder is an index in memory of 40 rows, in three lists of which the second is empty.
+type folder struct {
+	files     vfs.FS
+	manifest  *Manifest
+	info      *SegmentInfo
+	quantizer Quantizer
+	lists     Lists
+	codes     []byte
+}
+
+func newFolder(t testing.TB) *folder {
+	t.Helper()
+	f := &folder{files: vfs.NewMem(), manifest: someManifest()}
+	f.info = &f.manifest.Segments[0]
+	values := slices.Concat(reference.Normal(1, 16, 4, 0, 1)...)
+	f.quantizer = Quantizer{
+		Centre: values[:4], Gain: 2, Centroids: simd.Halves(values[:12], 4),
+		Rotation: opq.Rotation{Dim: 4, Block: 4, Matrix: simd.Bytes(values[:16])},
+		Codebook: pq.Codebook{Axes: []uint32{0, 1, 2, 3}, Ends: []uint32{1, 4}, Words: values, Weights: []float32{1, 1, 1, 1}},
+		Graph:    memgraph.Graph{Ranked: []uint32{1}, Layers: []memgraph.Layer{{Degree: 1, Links: []uint32{1, 2, 0}}}},
+	}
+	must(t, f.quantizer.Codebook.Prepare())
+	f.lists = Lists{
+		Starts: []uint32{0, 2, 2, 3}, Reach: values[:3], Hubs: []uint32{2},
+		Bands: []Band{{Scale: 1}, {First: 5, Flags: Copies}, {First: 20, List: 2, Step: 3}, {First: 40}},
+	}
+	var err error
+	f.codes, f.lists.Checksums, err = writeCodes(noise(1, 40*2), 1, []uint32{20, 20, 40})
+	must(t, err)
+	put(t, f.files, f.info.Codes, f.codes)
+	f.seal(t, &f.info.Quantizer, sectionsOf(t, f.quantizer.Write))
+	f.seal(t, &f.info.Lists, sectionsOf(t, f.lists.Write))
+	return f
+}
+
+func sectionsOf(t testing.TB, write func(io.Writer) (File, error)) []byte {
+	t.Helper()
+	var out bytes.Buffer
+	file, err := write(&out)
+	if err != nil || file.Size != int64(out.Len()) || file.Checksum != checksum(out.Bytes()) {
+		t.Fatalf("%+v does not describe what was written, error %v", file, err)
+	}
+	return out.Bytes()
+}
+
+// seal writes a file and makes the manifest vouch for it.
+func (f *folder) seal(t testing.TB, file *File, data []byte) {
+	put(t, f.files, file.Name, data)
+	file.Size, file.Checksum = int64(len(data)), checksum(data)
+}
+
+func (f *folder) load() (*Segment, error) { return LoadSegment(f.files, "", f.manifest, f.info) }
+
+func TestSegmentComesBack(t *testing.T) {
+	f := newFolder(t)
+	s, err := f.load()
+	must(t, err)
+	defer s.Close()
+	if !reflect.DeepEqual(s.Quantizer, f.quantizer) || !reflect.DeepEqual(s.Lists, f.lists) || !bytes.Equal(s.Codes, append(f.codes, make([]byte, simd.ScanSlack)...)) {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestEveryByteOfTheCodesIsChecked(t *testing.T) {
+	f := newFolder(t)
+	for at := range f.codes {
+		damaged := slices.Clone(f.codes)
+		damaged[at] ^= 1
+		put(t, f.files, f.info.Codes, damaged)
+		_, err := f.load()
+		wantError(t, err, ErrCorrupt, f.info.Codes)
+	}
+}
+
+func TestVerifyChecksIDsAndEdges(t *testing.T) {
+	for cause, damage := range map[string]func(Block){
+		"":                         func(b Block) { b.Edges(3)[0], b.Edges(4)[0] = NoEdge, 39 },
+		"id 7 is repeated":         func(b Block) { b.IDs[3] = 7 },
+		"id 40 is repeated or out": func(b Block) { b.IDs[3] = 40 },
+		"leads to slot 40":         func(b Block) { b.Edges(3)[0] = 40 },
+	} {
+		f := newFolder(t)
+		s, err := f.load()
+		must(t, err)
+		data := make([]byte, s.Layout.BlockBytes)
+		block := s.Layout.View(data, 0)
+		for row := range block.IDs {
+			block.IDs[row] = uint32(row)
+		}
+		damage(block)
+		s.Layout.Seal(data, 0)
+		must(t, s.Close())
+		put(t, f.files, f.info.Blocks, data)
+		put(t, f.files, ManifestName, encoded(t, f.manifest))
+		if err := Verify(t.Context(), f.files, ""); cause == "" {
+			must(t, err)
+		} else {
+			wantError(t, err, ErrCorrupt, cause)
+		}
+	}
+}
+
+// wantSafeOrCorrupt loads section files whose checksums hold. What loads must be safe to use.
+func wantSafeOrCorrupt(t *testing.T, quantizer, lists []byte) {
+	f := newFolder(t)
+	f.seal(t, &f.info.Quantizer, quantizer)
+	f.seal(t, &f.info.Lists, lists)
+	s, err := f.load()
+	if err != nil {
+		wantError(t, err, ErrCorrupt, "diskann-")
+		return
+	}
+	defer s.Close()
+	point, walk := make([]float32, s.Layout.Dim), memgraph.NewWalk(&s.Graph)
+	s.Rotation.Apply(point, s.Centre)
+	s.Codebook.NewTable().Fill(point)
+	walk.Start(&memgraph.Euclidean{Points: s.Centroids, Query: point}, 2, 1, s.Hubs)
+	for list, _, ok := walk.Next(); ok; list, _, ok = walk.Next() {
+		if first, end := s.Slots(list); first > end || int(end) > s.Layout.Rows {
+			t.Fatalf("list %d has the slots from %d to %d", list, first, end)
+		}
+	}
+}
+
+func someSections(t testing.TB) (quantizer, lists []byte) {
+	f := newFolder(t)
+	return sectionsOf(t, f.quantizer.Write), sectionsOf(t, f.lists.Write)
+}
+
+func TestInconsistentSectionsAreSafe(t *testing.T) {
+	quantizer, lists := someSections(t)
+	for _, data := range [][]byte{quantizer, lists} {
+		for at := 0; at < len(data); at += 4 { // the low byte of each number
+			for _, change := range []byte{1, 4, 0x80} {
+				data[at] ^= change
+				wantSafeOrCorrupt(t, quantizer, lists)
+				data[at] ^= change
+			}
+		}
+	}
+}
+
+func FuzzSections(f *testing.F) {
+	quantizer, lists := someSections(f)
+	f.Add(quantizer, lists)
+	f.Add(lists, quantizer)
+	f.Add(quantizer, lists[:len(lists)-1])
+	f.Add([]byte{}, lists)
+	f.Fuzz(wantSafeOrCorrupt)
+}
