@@ -21,23 +21,28 @@ type report struct {
 	RSSBytes      int64    `json:"rss_bytes"`
 	OpenMillis    float64  `json:"open_ms"`
 
-	k int // of the recall
+	info diskann.Info
+	k    int // of the recall
 }
 
 func newReport(info diskann.Info, opening time.Duration) *report {
 	return &report{
-		IO: info.IO, Direct: info.Direct, SIMD: info.SIMD,
+		info: info, IO: info.IO, Direct: info.Direct, SIMD: info.SIMD,
 		IndexRAMBytes: info.RAMBytes, OpenMillis: opening.Seconds() * 1e3,
 	}
 }
 
-func (r *report) measureRecall(truth, found vecfile.Neighbors) error {
+func (r *report) measureRecall(truthPath string, found vecfile.Neighbors) error {
+	truth, err := vecfile.ReadNeighbors(truthPath)
+	if err != nil {
+		return err
+	}
 	strict, withTies, err := vecfile.Recall(truth, found)
 	r.k, r.Recall, r.RecallStrict = found.K, &withTies, &strict
 	return err
 }
 
-func (r *report) print(info diskann.Info) {
+func (r *report) print() {
 	printField("queries", "%d", r.Queries)
 	if r.Recall != nil {
 		printField("recall", "%.4f at k=%d (%.4f not counting ties)", *r.Recall, r.k, *r.RecallStrict)
@@ -45,7 +50,7 @@ func (r *report) print(info diskann.Info) {
 	printLatency(r.Stats)
 	printThroughput(r.Stats)
 	printField("RAM", "%v for the index, %v peak resident", cli.Size(r.IndexRAMBytes), cli.Size(r.RSSBytes))
-	printEngine(info)
+	printEngine(r.info)
 }
 
 func printLatency(s workload.Stats) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"example.com/diskann"
@@ -12,7 +13,12 @@ import (
 	"example.com/diskann/internal/workload"
 )
 
-const defaultK = 10
+const (
+	defaultK = 10
+	// gcPercent keeps spent results from doubling the heap. Collecting more
+	// often costs little, since queries, truth and index hold few pointers.
+	gcPercent = 20
+)
 
 type searchCommand struct {
 	Dir string `arg:"" help:"The index's folder."`
@@ -29,34 +35,20 @@ type searchCommand struct {
 	cli.ProfileFlags
 }
 
+// Run reads the truth before the index opens, to refuse a bad file early, and again
+// after it closes. Holding both at once would inflate the memory that it reports.
 func (c *searchCommand) Run(ctx context.Context) error {
-	start := time.Now()
-	index, err := c.Open(c.Dir)
+	debug.SetGCPercent(gcPercent)
+	truthSize, err := c.checkFiles()
 	if err != nil {
 		return err
 	}
-	defer index.Close()
-	info := index.Info()
-	report := newReport(info, time.Since(start))
-
-	queries, err := c.readQueries(info.Dim, c.Dir)
-	if err != nil {
-		return err
-	}
-	job := c.newJob(index, queries)
-	truth, err := c.checkFiles(job.table)
-	if err != nil {
-		return err
-	}
-	err = c.Profile(func() (err error) {
-		report.Stats, err = job.run(ctx, int(c.Concurrency))
-		return err
-	})
+	job, report, err := c.search(ctx, truthSize)
 	if err != nil {
 		return err
 	}
 	if c.Truth != "" {
-		if err := report.measureRecall(truth, job.table); err != nil {
+		if err := report.measureRecall(c.Truth, job.table); err != nil {
 			return err
 		}
 	}
@@ -70,10 +62,33 @@ func (c *searchCommand) Run(ctx context.Context) error {
 		return printJSON(report)
 	}
 	if c.previews() {
-		printPreview(job.answers, len(queries))
+		printPreview(job.answers, report.Queries)
 	}
-	report.print(info)
+	report.print()
 	return nil
+}
+
+func (c *searchCommand) search(ctx context.Context, truthSize vecfile.Size) (*job, *report, error) {
+	start := time.Now()
+	index, err := c.Open(c.Dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer index.Close()
+	report := newReport(index.Info(), time.Since(start))
+	queries, err := c.readQueries(index.Info().Dim, c.Dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	job := c.newJob(index, queries)
+	if err := truthSize.Covers(job.table.Size()); c.Truth != "" && err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", c.Truth, err)
+	}
+	err = c.Profile(func() (err error) {
+		report.Stats, err = job.run(ctx, int(c.Concurrency))
+		return err
+	})
+	return job, report, err
 }
 
 func (c *searchCommand) previews() bool { return c.Out == "" && c.Truth == "" && !c.JSON }
@@ -99,20 +114,16 @@ func (c *searchCommand) newJob(index *diskann.Index, queries [][]float32) *job {
 }
 
 // checkFiles finds the faults of --out and --truth before the search instead of after it.
-func (c *searchCommand) checkFiles(found vecfile.Neighbors) (truth vecfile.Neighbors, err error) {
+func (c *searchCommand) checkFiles() (truthSize vecfile.Size, err error) {
 	if c.Out != "" {
 		err = vecfile.CheckWritable(c.Out)
 	}
 	if err != nil || c.Truth == "" {
-		return truth, err
+		return truthSize, err
 	}
-	if truth, err = vecfile.ReadNeighbors(c.Truth); err != nil {
-		return truth, err
-	}
-	if err := truth.Covers(found.Queries(), found.K); err != nil {
-		return truth, fmt.Errorf("%s: %w", c.Truth, err)
-	}
-	return truth, nil
+	defer debug.FreeOSMemory()
+	truth, err := vecfile.ReadNeighbors(c.Truth)
+	return truth.Size(), err
 }
 
 func (c *searchCommand) writeResults(j *job) error {

@@ -2,14 +2,19 @@ package vecfile
 
 import "fmt"
 
-// Covers returns an error unless n, as ground truth, can judge the first
-// queries at k neighbours each.
-func (n Neighbors) Covers(queries, k int) error {
-	if n.Queries() < queries {
-		return fmt.Errorf("the truth has %d queries, but %d were searched", n.Queries(), queries)
+// Size is how many neighbours of how many queries a [Neighbors] holds.
+type Size struct{ Queries, K int }
+
+// Size returns the size of n.
+func (n Neighbors) Size() Size { return Size{n.Queries(), n.K} }
+
+// Covers returns an error unless ground truth of this size can judge results of the size found.
+func (s Size) Covers(found Size) error {
+	if s.Queries < found.Queries {
+		return fmt.Errorf("the truth has %d queries, but %d were searched", s.Queries, found.Queries)
 	}
-	if n.K < k {
-		return fmt.Errorf("the truth has %d neighbours a query, but recall@%d needs %d", n.K, k, k)
+	if s.K < found.K {
+		return fmt.Errorf("the truth has %d neighbours a query, but recall@%d needs %d", s.K, found.K, found.K)
 	}
 	return nil
 }
@@ -22,7 +27,7 @@ func (n Neighbors) Covers(queries, k int) error {
 // find, both are 1.
 func Recall(truth, found Neighbors) (strict, withTies float64, err error) {
 	k := found.K
-	if err := truth.Covers(found.Queries(), k); err != nil {
+	if err := truth.Size().Covers(found.Size()); err != nil {
 		return 0, 0, err
 	}
 	if len(found.IDs) == 0 {
