@@ -72,28 +72,34 @@ func TestHeavyAxesAreCodedMoreFinely(t *testing.T) {
 	}
 }
 
+// estimateOf reads a table as simd.Scan does.
+func estimateOf(table *Table, code []byte) float64 {
+	sum, low, high := 0, table.Entries, table.Entries[len(table.Entries)/2:]
+	for i, b := range code {
+		sum += int(low[i*simd.Words+int(b&15)]) + int(high[i*simd.Words+int(b>>4)])
+	}
+	return float64(table.Offset) + float64(table.Step)*float64(sum)
+}
+
 func TestTableEstimatesDecodedInnerProducts(t *testing.T) {
 	for _, c := range []struct{ dim, codeBytes int }{{4, 1}, {6, 3}, {128, 32}, {600, 150}} {
 		book := train(t, pairs(2*c.codeBytes, c.dim), ones(c.dim))
-		block, decoded := make([]byte, simd.BlockBytes(c.codeBytes)+simd.ScanSlack), [][]float32{}
-		for row, point := range reference.Normal(3, simd.BlockRows, c.dim, 0, 1) {
+		var codes [][]byte
+		var decoded [][]float32
+		for _, point := range reference.Normal(3, 16, c.dim, 0, 1) {
 			code := book.Encode(make([]byte, 2*c.codeBytes), point)
-			decoded = append(decoded, decode(book, code))
-			for i, b := range code {
-				block[i*simd.BlockRows+row] = b
-			}
+			codes, decoded = append(codes, code), append(decoded, decode(book, code))
 		}
-		table, estimates := book.NewTable(), make([]float32, simd.BlockRows)
+		table := book.NewTable()
 		misses := func(query []float32) (squares float64) {
 			table.Fill(query)
-			terms := simd.ScanTerms{Bias: table.Offset, Scale: table.Step, Limit: math.MaxFloat32}
-			simd.Scan(block, 1, c.codeBytes, table.Entries, &terms, nil, estimates, make([]uint32, 1))
-			for row, estimate := range estimates {
-				miss := float64(estimate) - reference.Dot(query, decoded[row])
+			for row, code := range codes {
+				estimate := estimateOf(table, code)
+				miss := estimate - reference.Dot(query, decoded[row])
 				if !(math.Abs(miss) <= 1.01*float64(table.Step)*float64(c.codeBytes)) { // half a step for each group
 					t.Fatalf("%+v: the estimate %v is off by %v", c, estimate, miss)
 				}
-				squares += miss * miss / simd.BlockRows
+				squares += miss * miss / float64(len(codes))
 			}
 			return squares
 		}
