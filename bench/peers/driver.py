@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import resource
+import ctypes
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -102,17 +102,17 @@ class LibraryDriver(Driver):
 
     def run(self, request: Request) -> dict[str, float]:
         if self._resident_before is None:
-            self._resident_before = _process_counter("status", "RssAnon") * 1024
+            self._resident_before = _held_bytes()
             self.load()
         self.prepare(request)
         self._search(self.queries[-WARM_UP_QUERIES:], request)
 
         queries = self.queries[: request.queries]
-        read_before = _process_counter("io", "read_bytes")
+        read_before = _process_counter("self/io", "read_bytes")
         start = time.perf_counter()
         ids, latencies = self._search(queries, request)
         seconds = time.perf_counter() - start
-        pages = (_process_counter("io", "read_bytes") - read_before) / PAGE_BYTES
+        pages = (_process_counter("self/io", "read_bytes") - read_before) / PAGE_BYTES
 
         bigann.write_neighbors(Path(request.out), ids, np.zeros(ids.shape))
         return {
@@ -120,8 +120,8 @@ class LibraryDriver(Driver):
             "mean_us": float(np.mean(latencies)) * 1e6 if latencies else 0,
             "p99_us": float(np.percentile(latencies, 99)) * 1e6 if latencies else 0,
             "reads_per_query": pages / len(queries),
-            "index_ram_bytes": _process_counter("status", "RssAnon") * 1024 - self._resident_before,
-            "rss_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
+            "index_ram_bytes": _held_bytes() - self._resident_before,
+            "rss_bytes": peak_bytes("self"),
         }
 
     def _search(self, queries: Matrix, request: Request) -> tuple[Matrix, list[float]]:
@@ -140,6 +140,16 @@ def list_count(rows: int, per_root: int) -> int:
     return 1 << round(float(np.log2(per_root * np.sqrt(rows))))
 
 
+def peak_bytes(process: int | str) -> int:
+    """Return peak resident memory, or 0 after exit. getrusage would add the parent's peak."""
+    return _process_counter(f"{process}/status", "VmHWM") * 1024
+
+
+def _held_bytes() -> int:
+    ctypes.CDLL(None).malloc_trim(0)  # memory that a peer has freed is not charged to it
+    return _process_counter("self/status", "RssAnon") * 1024
+
+
 def _process_counter(file: str, name: str) -> int:
-    lines = Path("/proc/self", file).read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(name + ":"))
+    lines = Path("/proc", file).read_text().splitlines()
+    return next((int(line.split()[1]) for line in lines if line.startswith(name + ":")), 0)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import subprocess
 from pathlib import Path
 from typing import ClassVar
@@ -10,13 +9,12 @@ from typing import ClassVar
 import numpy as np
 
 import bigann
-from peers.driver import Driver, K, Request
+from peers.driver import Driver, K, Request, peak_bytes
 
 ELEMENT_NAMES = {"float32": "float", "uint8": "uint8", "int8": "int8"}
 ENTRY_SHARE = 0.01  # the entry graph's settings are those of PipeANN's README
 ENTRY_LIST = 10
 PIPELINED_SEARCH = 2
-TIMEOUT_SECONDS = 300
 # L, width, queries/s, mean latency, p99 latency, hops, reads, recall in percent.
 RESULT_LINE = re.compile(r"^ *\d+ +\d+((?: +[\d.]+){6}) *$", re.MULTILINE)
 
@@ -52,7 +50,7 @@ class Peer(Driver):
         bigann.write(queries, self.queries[: request.queries])
         neighbors = bigann.read_neighbors(self.job.truth)
         bigann.write(truth, *(matrix[: request.queries] for matrix in neighbors))
-        output = self._call(
+        output, peak = self._call(
             "search_disk_index",
             *(self.job.index / "ann", request.in_flight, request.options["width"], queries, truth),
             *(K, "l2", PIPELINED_SEARCH, ENTRY_LIST, request.effort),
@@ -61,7 +59,6 @@ class Peer(Driver):
         if line is None:
             raise RuntimeError(f"search_disk_index printed no result line:\n{output}")
         qps, mean, p99, _, reads, percent = (float(field) for field in line[1].split())
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
         return {
             "qps": qps,
             "mean_us": mean,
@@ -88,9 +85,16 @@ class Peer(Driver):
     def _part(self, name: str) -> Path:
         return self.job.index / f"ann_{name}"
 
-    def _call(self, program: str, *arguments: object) -> str:
+    def _call(self, program: str, *arguments: object) -> tuple[str, int]:
+        """Return a program's output, and its peak memory as of its last line."""
         command = [self.job.binaries / program, ELEMENT_NAMES[self.base.dtype.name], *arguments]
-        return subprocess.check_output(list(map(str, command)), text=True, timeout=TIMEOUT_SECONDS)
+        output, peak = "", 0
+        with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as child:
+            for line in child.stdout or ():
+                output, peak = output + line, max(peak, peak_bytes(child.pid))
+        if child.returncode != 0:
+            raise RuntimeError(f"{program} ended with status {child.returncode}:\n{output}")
+        return output, peak
 
 
 def _convert_pivots(source: Path, target: Path) -> None:

@@ -23,7 +23,7 @@ func (r *Report) plot(path string) error {
 	p := plot.New()
 	p.Title.Text = fmt.Sprintf("%s: %s rows of %d × %s", r.Set.Name, whole(float64(r.Set.Rows)), r.Set.Dim, r.Set.Element)
 	p.X.Label.Text, p.Y.Label.Text = "recall@10", "queries/s"
-	p.Legend.Top = true
+	p.Legend.Top, p.Legend.XOffs, p.Legend.Padding = true, -vg.Points(10), vg.Points(3)
 	grid := plotter.NewGrid()
 	grid.Horizontal.Color, grid.Vertical.Color = color.Gray{225}, color.Gray{225}
 	p.Add(grid)

@@ -10,6 +10,7 @@ import (
 	"log"
 	"os/exec"
 	"path/filepath"
+	"time"
 
 	"example.com/diskann/bench/internal/dataset"
 	"example.com/diskann/bench/internal/memcap"
@@ -117,6 +118,7 @@ func (s *peerSearcher) start() error {
 	if s.requests, err = s.cmd.StdinPipe(); err != nil {
 		return err
 	}
+	s.cmd.WaitDelay = time.Second // a program that the driver started may hold its pipes
 	if err := s.cmd.Start(); err != nil {
 		return err
 	}
