@@ -10,7 +10,7 @@ import (
 	"example.com/diskann/ondisk"
 )
 
-// NoEdges, as [BuildOptions].Edges, builds an index without edges.
+// NoEdges is the [BuildOptions].Edges of an index without edges.
 const NoEdges = -1
 
 const (

@@ -4,12 +4,13 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
-	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/diskann/ondisk"
+	"example.com/diskann/prefetch"
 	"example.com/diskann/rerank"
 	"example.com/diskann/simd"
 	"example.com/diskann/vector"
@@ -58,26 +59,18 @@ type Info struct {
 
 // Open opens the index in dir. It checks all that it loads; pages on disk are
 // checked whenever they are read.
-func Open(dir string, opts OpenOptions) (*Index, error) {
+func Open(dir string, opts OpenOptions) (index *Index, err error) {
 	if opts.CacheBytes < 0 {
 		return nil, invalid("the cache size is %d", opts.CacheBytes)
 	}
-	var tried *ondisk.Manifest
-	var failure error
-	for {
-		manifest, err := ondisk.ReadManifest(vfs.Default, dir)
-		if err != nil {
-			return nil, err
-		}
-		if reflect.DeepEqual(manifest, tried) {
-			return nil, failure
-		}
-		index, err := open(dir, manifest, opts)
-		if !errors.Is(err, ErrCorrupt) {
-			return index, err
-		}
-		tried, failure = manifest, err // a build may have replaced the index meanwhile
+	if opts.IO != "" && !slices.Contains(prefetch.Backends(), opts.IO) {
+		return nil, invalid("the I/O backend is %q, and must be one of %v", opts.IO, prefetch.Backends())
 	}
+	err = ondisk.WithManifest(vfs.Default, dir, func(m *ondisk.Manifest) (err error) {
+		index, err = open(dir, m, opts)
+		return err
+	})
+	return index, err
 }
 
 func open(dir string, m *ondisk.Manifest, opts OpenOptions) (*Index, error) {

@@ -16,14 +16,14 @@ const edgeLists = 6
 // lead to one block.
 func (s *Scanner) Edges(edges []uint32, row []float32, slot uint32) {
 	own := s.segment.Bands[s.BandOf(slot)].List
-	s.Start(row, Goal{K: 2 * len(edges), Radius: math.MaxFloat32, Lists: edgeLists + 1, Ignore: NoSlot})
+	s.Start(row, Goal{K: 2 * len(edges), Radius: math.MaxFloat32, Ignore: NoSlot})
 	for len(s.Probed) < edgeLists {
-		list, ok := s.Route()
+		next, ok := s.route.take()
 		if !ok {
 			break
 		}
-		if list != own {
-			s.ProbeList(list)
+		if next.list != own {
+			s.probe(next)
 		}
 	}
 	chosen := edges[:0]

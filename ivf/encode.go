@@ -23,6 +23,8 @@ const (
 	// tableTolerance is the rounding variance of the shared table, as a part of
 	// the coding error's, above which a band gets its own table.
 	tableTolerance = 0.25
+	// bandSpread is the most by which the squared residuals of a band differ.
+	bandSpread = 16
 )
 
 // List is a list's rows, ordered and coded.
@@ -131,14 +133,11 @@ func (e *Encoder) bands(count int) [][]uint32 {
 	if count == 0 {
 		return nil
 	}
-	// Squared lengths within a band differ by up to this many doublings.
-	const width = 4
 	median := float64(slices.Sorted(slices.Values(e.lengths))[count/2])
 	var bands [][]uint32
 	var levels []int
 	for i, length := range e.lengths {
-		level := int(math.Round(math.Log2((float64(length)+1e-30)/(median+1e-30)) / width))
-		level = max(level, -2) // still shorter ones need no finer codes
+		level := int(math.Round(math.Log2((float64(length)+1e-30)/(median+1e-30)) / math.Log2(bandSpread)))
 		at := slices.Index(levels, level)
 		if at < 0 {
 			at, levels, bands = len(levels), append(levels, level), append(bands, nil)
@@ -168,6 +167,7 @@ func (e *Encoder) encodeBand(out *List, band ondisk.Band, rows simd.Rows, residu
 		var variance float32
 		shared[i], own[i], variance = e.correct(residual, e.point)
 		band.Error += variance / float32(count)
+		band.Miss += score.SquaredNorm(e.point) / float32(count)
 		if e.metric == vector.Cosine && e.isZero(rows, positions[i]) {
 			// A zero row's similarity is 0, which on the sphere is a squared distance of 2, not 1.
 			shared[i], own[i] = shared[i]+e.Gain*e.Gain, own[i]+e.Gain*e.Gain

@@ -5,6 +5,9 @@ import (
 	"example.com/diskann/simd"
 )
 
+// lookahead is the same for rows and queries, so that a row's own vector is routed first to its list.
+const lookahead = 12
+
 // router walks the centroids' graph from a point in the working space.
 type router struct {
 	centroids simd.Rows
@@ -46,13 +49,7 @@ func (a *Assigner) Assign(lists []uint32, rows simd.Rows) {
 	points := a.project(rows, len(lists), func(i int) int { return i })
 	for i := range lists {
 		a.router.point = points[i*rows.Dim:][:rows.Dim]
-		a.router.walk.Start(a.router, assignLookahead, 1, nil)
+		a.router.walk.Start(a.router, lookahead, nil)
 		lists[i], _, _ = a.router.walk.Next()
 	}
 }
-
-const (
-	assignLookahead = 12
-	// A query looks further ahead than a row did, so that it finds the row's list.
-	queryLookahead = 16
-)

@@ -24,8 +24,6 @@ type Goal struct {
 	Radius float32
 	// Slack is the largest Surprise of a candidate that the caller will want.
 	Slack float32
-	// Lists is how many lists the caller expects to probe. It affects speed alone.
-	Lists int
 	// Ignore is a slot to leave out: calibration's queries are rows of the index.
 	Ignore uint32
 }
@@ -36,9 +34,6 @@ type Candidate struct {
 	Slot     uint32
 	noise
 }
-
-// noise is the two variances in the error of an estimate.
-type noise struct{ coding, rounding float32 }
 
 // chunkBlocks is how many code blocks are scanned before the limit is tightened.
 const chunkBlocks = 32
@@ -52,44 +47,47 @@ type Scanner struct {
 	Codes  int
 
 	segment    *ondisk.Segment
-	router     *router
+	route      itinerary
 	goal       Goal
+	ceiling    float32 // the goal's radius as an estimate
 	best       topk.Heap
-	upcoming   uint32 // the next list, routed early so that its codes can be prefetched
-	more       bool
 	shared     *pq.Table
 	own        *pq.Table
 	ownList    uint32
 	scratch    []float32
+	code       []byte
 	codeBytes  int
 	blockBytes int
 
 	list      [1]uint32
 	distance  [1]float32
 	terms     simd.ScanTerms
+	itself    float32 // see ownEstimate
 	estimates [chunkBlocks * simd.BlockRows]float32
 	hits      [chunkBlocks]uint32
+	ahead     [chunkBlocks]int32
 }
 
 // NewScanner returns a scanner for one goroutine.
 func NewScanner(segment *ondisk.Segment) *Scanner {
 	book := &segment.Codebook
 	s := &Scanner{
-		segment: segment, router: newRouter(segment.Centroids, &segment.Graph),
-		shared: book.NewTable(), own: book.NewTable(), scratch: make([]float32, segment.Layout.Dim),
-		codeBytes: book.CodeBytes(), blockBytes: simd.BlockBytes(book.CodeBytes()),
+		segment: segment,
+		shared:  book.NewTable(), own: book.NewTable(), scratch: make([]float32, segment.Layout.Dim),
+		code: make([]byte, 2*book.CodeBytes()), codeBytes: book.CodeBytes(), blockBytes: simd.BlockBytes(book.CodeBytes()),
 	}
-	s.router.reach = segment.Reach
+	s.route = itinerary{router: newRouter(segment.Centroids, &segment.Graph), lists: &segment.Lists, lead: 1 + prefetchBytes/s.blockBytes}
+	s.route.reach = segment.Reach
 	return s
 }
 
 // Start begins a scan for a query that has passed score.Check.
 func (s *Scanner) Start(query []float32, goal Goal) {
 	s.goal, s.Candidates, s.Probed, s.Codes, s.ownList = goal, s.Candidates[:0], s.Probed[:0], 0, NoSlot
-	s.best.Reset(goal.K, s.project(query, goal.Radius))
-	s.shared.Fill(s.router.point)
-	s.router.walk.Start(s.router, queryLookahead, goal.Lists+1, s.segment.Hubs)
-	s.upcoming, _, s.more = s.router.walk.Next()
+	s.ceiling = s.project(query, goal.Radius)
+	s.best.Reset(goal.K, s.ceiling)
+	s.shared.Fill(s.route.point)
+	s.route.start()
 }
 
 // project maps a query to the working space, and returns radius as an estimate.
@@ -110,7 +108,7 @@ func (s *Scanner) project(query []float32, radius float32) float32 {
 		// A query so far away that its squares overflow keeps just its direction.
 		simd.Scale(point, float32(min(gain, 1e15/score.Norm(point))))
 	}
-	s.segment.Rotation.Apply(s.router.point, point)
+	s.segment.Rotation.Apply(s.route.point, point)
 	return float32(max(-unbounded, min(ceiling, unbounded)))
 }
 
@@ -119,28 +117,48 @@ const unbounded = 1e37
 
 // Route returns the next list without scanning it, and false when none is left.
 func (s *Scanner) Route() (list uint32, ok bool) {
-	list, ok = s.upcoming, s.more
-	s.upcoming, _, s.more = s.router.walk.Next()
-	return list, ok
+	next, ok := s.route.take()
+	return next.list, ok
 }
 
 // Probe scans the next list, and returns false when none is left.
 func (s *Scanner) Probe() bool {
-	list, ok := s.Route()
+	next, ok := s.route.take()
 	if ok {
-		s.ProbeList(list)
+		s.probe(next)
 	}
 	return ok
 }
 
-// ProbeList scans the given list.
-func (s *Scanner) ProbeList(list uint32) {
-	s.Probed = append(s.Probed, list)
-	ahead, _ := s.segment.Slots(s.upcoming)
-	bands, base := s.segment.Bands, s.centroidDistance(list)
-	for b := s.segment.Starts[list]; b < s.segment.Starts[list+1]; b++ {
-		s.scan(int(b), bands[b].First, bands[b+1].First, base, ahead)
+func (s *Scanner) probe(at stop) {
+	s.Probed = append(s.Probed, at.list)
+	if s.segment.Metric == vector.InnerProduct { // the route's distance includes the list's reach
+		at.distance = s.centroidDistance(at.list)
 	}
+	bands := s.segment.Bands
+	for b := s.segment.Starts[at.list]; b < s.segment.Starts[at.list+1]; b++ {
+		s.scan(int(b), bands[b].First, bands[b+1].First, at.distance)
+	}
+}
+
+// Spent says how unpromising the next list is for a search with the given bound: the
+// lists probed, weighted by how far the next centroid lies beyond the bound. A query
+// that has found close rows spends its patience sooner. Inner products have no such
+// scale, so there it is the plain count.
+func (s *Scanner) Spent(bound float32) float32 {
+	if !s.route.reaches(s.route.next) {
+		return math.MaxFloat32
+	}
+	if len(s.Probed) < HomeLists {
+		return 0
+	}
+	spent := float32(len(s.Probed))
+	if s.segment.Metric != vector.InnerProduct {
+		const least, most = 0.7, 2.5
+		ratio := max(least, min(s.route.stops[s.route.next].distance/max(bound, 1e-30), most))
+		spent *= ratio * ratio * ratio * ratio
+	}
+	return spent
 }
 
 // BandOf returns the band that holds a slot.
@@ -152,16 +170,16 @@ func (s *Scanner) BandOf(slot uint32) int {
 // ProbeAround scans those rows of a band that share a code block with slot.
 func (s *Scanner) ProbeAround(band int, slot uint32) {
 	bands, first := s.segment.Bands, slot&^(simd.BlockRows-1)
-	s.scan(band, max(first, bands[band].First), min(first+simd.BlockRows, bands[band+1].First), s.centroidDistance(bands[band].List), slot)
+	s.scan(band, max(first, bands[band].First), min(first+simd.BlockRows, bands[band+1].First), s.centroidDistance(bands[band].List))
 }
 
 func (s *Scanner) centroidDistance(list uint32) float32 {
 	s.list[0] = list
 	if s.segment.Metric == vector.InnerProduct {
-		s.segment.Centroids.Dot(s.distance[:], s.router.point, s.list[:])
+		s.segment.Centroids.Dot(s.distance[:], s.route.point, s.list[:])
 		return -s.distance[0]
 	}
-	s.segment.Centroids.SquaredL2(s.distance[:], s.router.point, s.list[:])
+	s.segment.Centroids.SquaredL2(s.distance[:], s.route.point, s.list[:])
 	return s.distance[0]
 }
 
@@ -171,15 +189,23 @@ func (s *Scanner) tableFor(band *ondisk.Band) *pq.Table {
 	}
 	if s.ownList != band.List {
 		s.ownList = band.List
-		s.segment.Centroids.Load(s.scratch, int(band.List))
-		simd.Combine(s.scratch, 1, s.router.point, -1, s.scratch)
-		s.own.Fill(s.scratch)
+		s.own.Fill(s.residual(band.List, 1))
 	}
 	return s.own
 }
 
-// scan estimates a band's slots from first up to end, and prefetches the codes from slot ahead.
-func (s *Scanner) scan(index int, first, end uint32, base float32, ahead uint32) {
+// residual returns the query's offset from a centroid, divided by scale, in scratch.
+func (s *Scanner) residual(list uint32, scale float32) []float32 {
+	s.segment.Centroids.Load(s.scratch, int(list))
+	simd.Combine(s.scratch, 1, s.route.point, -1, s.scratch)
+	if scale != 1 {
+		simd.Scale(s.scratch, 1/scale)
+	}
+	return s.scratch
+}
+
+// scan estimates a band's slots from first up to end.
+func (s *Scanner) scan(index int, first, end uint32, base float32) {
 	band, codes := &s.segment.Bands[index], s.segment.Codes
 	if band.Flags&ondisk.Copies != 0 { // any K of them will do; one more may be ignored
 		if end = uint32(min(int(end), int(band.First)+s.goal.K+1)); end <= first {
@@ -192,17 +218,14 @@ func (s *Scanner) scan(index int, first, end uint32, base float32, ahead uint32)
 		factor = -band.Scale
 	}
 	s.terms = simd.ScanTerms{Bias: base + band.Offset + factor*table.Offset, Scale: factor * table.Step, Step: band.Step}
-	bandNoise := noise{band.Error, factor*factor*table.Noise() + band.Step*band.Step/12}
+	bandNoise := s.noiseOf(band, factor*factor*table.Noise())
+	s.itself = s.ownEstimate(band, bandNoise)
 
-	next := codes[int(ahead/simd.BlockRows)*s.blockBytes:]
 	for block, last := first/simd.BlockRows, (end-1)/simd.BlockRows; block <= last; block += chunkBlocks {
 		count := int(min(last-block+1, chunkBlocks))
-		chunk, prefetch := codes[int(block)*s.blockBytes:], next
-		if block+chunkBlocks <= last {
-			prefetch = chunk[count*s.blockBytes:]
-		}
+		s.route.ahead(s.ahead[:count], block)
 		s.terms.Limit = s.limit(bandNoise)
-		if found := simd.Scan(chunk, count, s.codeBytes, table.Entries, &s.terms, prefetch, s.estimates[:], s.hits[:]); found > 0 {
+		if found := simd.Scan(codes[int(block)*s.blockBytes:], count, s.codeBytes, table.Entries, &s.terms, s.ahead[:], s.estimates[:], s.hits[:]); found > 0 {
 			s.collect(s.hits[:found], block*simd.BlockRows, first, end, bandNoise)
 		}
 	}
@@ -221,6 +244,9 @@ func (s *Scanner) collect(hits []uint32, origin, first, end uint32, n noise) {
 				continue
 			}
 			s.Candidates = append(s.Candidates, Candidate{estimate, slot, n})
+			if estimate <= s.itself {
+				s.Candidates[len(s.Candidates)-1].noise = certain
+			}
 			improved = s.best.Push(topk.NewKey(estimate, slot)) || improved
 		}
 		if improved {
@@ -237,26 +263,3 @@ func (s *Scanner) Best() []topk.Key { return s.best.Keys() }
 
 // Bound returns the K-th best estimate, or the radius while there are fewer.
 func (s *Scanner) Bound() float32 { return s.best.Bound().Distance() }
-
-// Surprise returns how many standard deviations of its error a candidate's
-// estimate lies past a bound.
-func (s *Scanner) Surprise(c *Candidate, bound float32) float32 {
-	return (c.Estimate - bound) / s.deviation(c.noise, bound)
-}
-
-func (s *Scanner) limit(n noise) float32 {
-	bound := s.Bound()
-	return bound + s.goal.Slack*s.deviation(n, bound)
-}
-
-// deviation returns the standard deviation of an estimate near bound. Under L2 the
-// coding error counts in proportion to the distance.
-func (s *Scanner) deviation(n noise, bound float32) float32 {
-	// What float16 rotations and float32 sums lose, relative to the estimate.
-	const arithmetic = 2e-4
-	at, coding := float64(bound), float64(n.coding)
-	if s.segment.Metric != vector.InnerProduct {
-		coding *= 4 * max(at, coding)
-	}
-	return float32(math.Sqrt(coding + float64(n.rounding) + at*at*arithmetic*arithmetic + 1e-60))
-}

@@ -64,7 +64,7 @@ func Train(ctx context.Context, sample simd.Rows, opts TrainOptions) (*Model, []
 	}
 	opts.Step()
 	m.batch.Apply(clusters.Centroids, nil)
-	m.Centroids = compact(clusters.Centroids, sample.Dim, lengths[len(lengths)/10])
+	m.storeCentroids(clusters.Centroids, lengths[len(lengths)/10])
 	graph, err := memgraph.BuildHNSW(ctx, m.Centroids, opts.Seed)
 	if err != nil {
 		return nil, nil, err
@@ -111,7 +111,7 @@ func nearCentroids(ctx context.Context, centroids simd.Rows, seed uint64) ([][]u
 	return near, parallel.For(ctx, routers, len(near), 64, func(r *router, first, end int) error {
 		for c := first; c < end; c++ {
 			centroids.Load(r.point, c)
-			r.walk.Start(r, 8, refineCandidates, []uint32{uint32(c)})
+			r.walk.Start(r, 8, []uint32{uint32(c)})
 			for list, _, ok := r.walk.Next(); ok && len(near[c]) < refineCandidates; list, _, ok = r.walk.Next() {
 				near[c] = append(near[c], list)
 			}
@@ -174,15 +174,32 @@ func (m *Model) trainCodes(ctx context.Context, residuals []float32, opts TrainO
 	return err
 }
 
-// compact returns the centroids as float16, unless that would move one by a
-// noticeable part of a tight list's radius.
-func compact(centroids []float32, dim int, radius float64) simd.Rows {
-	halves, moved := simd.Halves(centroids, dim), make([]float32, 1)
-	for c := range halves.Len() {
-		halves.Slice(c, c+1).SquaredL2(moved, centroids[c*dim:][:dim], nil)
-		if math.Sqrt(float64(moved[0])) > radius/8 {
-			return simd.Floats(centroids, dim)
-		}
+// storeCentroids keeps the centroids in the narrowest element type that moves none
+// by a noticeable part of a tight list's radius. Routing waits on memory, so
+// narrow centroids are fast as well as small.
+func (m *Model) storeCentroids(centroids []float32, radius float64) {
+	dim, largest := len(m.Centre), max(slices.Max(centroids), -slices.Min(centroids))
+	if gain := float32(math.Ldexp(1, math.Ilogb(127/float64(max(largest, 0.25))))); gain > 1 {
+		simd.Scale(centroids, gain)
+		m.Gain, radius = m.Gain*gain, radius*float64(gain)
 	}
-	return halves
+	whole := make([]int8, len(centroids))
+	for i, x := range centroids {
+		whole[i] = int8(max(-127, min(math.Round(float64(x)), 127)))
+	}
+	moved := make([]float32, 1)
+	fits := func(stored simd.Rows) bool {
+		for c := range stored.Len() {
+			if stored.Slice(c, c+1).SquaredL2(moved, centroids[c*dim:][:dim], nil); math.Sqrt(float64(moved[0])) > radius/6 {
+				return false
+			}
+		}
+		return true
+	}
+	if m.Centroids = (simd.Rows{Data: simd.Bytes(whole), Dim: dim, Element: vector.Int8}); fits(m.Centroids) {
+		return
+	}
+	if m.Centroids = simd.Halves(centroids, dim); !fits(m.Centroids) {
+		m.Centroids = simd.Floats(centroids, dim)
+	}
 }

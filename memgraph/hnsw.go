@@ -138,12 +138,9 @@ func (l *linker) search(node, entry uint32, descend bool) {
 	if descend {
 		entry = l.walk.descend(l.level)
 	}
-	l.walk.enter(l.level, entry, buildBeam, 1)
+	l.walk.enter(l.level, entry, buildBeam)
 	l.walk.Next()
-	l.candidates = l.candidates[:0]
-	for _, key := range l.walk.beam {
-		l.candidates = append(l.candidates, topk.NewKey(key.Distance(), key.Item()>>1))
-	}
+	l.candidates = append(l.candidates[:0], l.walk.expanded...)
 }
 
 // prune fills links with the candidates to which no nearer, kept one is closer.
@@ -154,7 +151,9 @@ func (l *linker) prune(links []uint32) {
 			return
 		}
 		l.aim(candidate.Item())
-		if len(kept) == 0 || slices.Min(l.measure(kept)) > candidate.Distance() {
+		// A copy of a kept node is redundant, but a copy of this one hides nothing.
+		hidden := func(distance float32) bool { return distance < candidate.Distance() || distance == 0 }
+		if !slices.ContainsFunc(l.measure(kept), hidden) {
 			kept = append(kept, candidate.Item())
 		}
 	}

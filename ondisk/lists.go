@@ -20,15 +20,16 @@ type Lists struct {
 
 // Band is a run of a list's rows that lie about equally far from its centroid.
 // Most lists have one; outliers and clumps get their own, so that they do not
-// coarsen the codes of the rest. It is stored as these 28 bytes.
+// coarsen the codes of the rest. It is stored as these 32 bytes.
 type Band struct {
 	First, List uint32
 	// Scale multiplies a decoded code to give the row's offset from the centroid.
 	Scale float32
 	// A row's correction is Offset + Step × its correction byte.
 	Offset, Step float32
-	// Error is the variance of the coding error along a typical direction.
-	Error float32
+	// Miss is the mean squared length of the coding error, and Error its variance
+	// along a typical direction.
+	Miss, Error float32
 	Flags uint32
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"reflect"
 	"regexp"
 	"strconv"
 	"syscall"
@@ -71,8 +72,10 @@ type Step struct {
 
 // Effort is how hard a search looks.
 type Effort struct {
-	// Lists is the number of lists to scan.
-	Lists int `json:"lists"`
+	// Lists is the most lists to scan. Most queries run out of Patience first:
+	// see ivf.Scanner.Spent.
+	Lists    int     `json:"lists"`
+	Patience float32 `json:"patience"`
 	// Slack is how far past the k-th best estimate a row is still read, in
 	// standard deviations of its estimate's error.
 	Slack float32 `json:"slack"`
@@ -118,11 +121,29 @@ func ReadManifest(files vfs.FS, dir string) (*Manifest, error) {
 	return decodeManifest(path, data)
 }
 
+// WithManifest calls use with the manifest of the index in dir, and again if that
+// finds files missing because a build has replaced the index meanwhile.
+func WithManifest(files vfs.FS, dir string, use func(*Manifest) error) (failure error) {
+	var tried *Manifest
+	for {
+		m, err := ReadManifest(files, dir)
+		if err != nil {
+			return err
+		}
+		if reflect.DeepEqual(m, tried) {
+			return failure
+		}
+		if tried, failure = m, use(m); !errors.Is(failure, ErrCorrupt) {
+			return failure
+		}
+	}
+}
+
 func decodeManifest(path string, data []byte) (*Manifest, error) {
 	head, body := data[:min(len(data), headerBytes)], data[min(len(data), headerBytes):]
 	if want := header(body); !bytes.Equal(head, want) {
-		// It is ours, and damaged, if either the magic or the checksum stands.
-		if bytes.HasPrefix(want, head[:min(len(head), len(magic))]) || bytes.HasSuffix(head, want[len(magic):]) {
+		// It is ours, and damaged, if it is cut short or the magic or the checksum stands.
+		if bytes.HasPrefix(want, data) || bytes.Contains(data, []byte(magic)) || bytes.HasSuffix(head, want[len(magic):]) {
 			return nil, Corrupt(path, errChecksum)
 		}
 		return nil, fmt.Errorf("%s: %w: this is some other kind of file", path, ErrNotIndex)

@@ -16,7 +16,7 @@ import (
 // Rotation · Gain · (x − Centre).
 type Quantizer struct {
 	Centre []float32
-	// Gain is a power of two that brings typical rows to a length near 1.
+	// Gain is a power of two that brings the centroids into the range of an int8, if it can.
 	Gain      float32
 	Rotation  opq.Rotation
 	Codebook  pq.Codebook
@@ -56,7 +56,7 @@ func (q *Quantizer) sections(c *codec) {
 // prepare readies a quantiser that was read back, and checks that it is safe to use.
 func (q *Quantizer) prepare(dim int) error {
 	q.Rotation.Dim, q.Centroids.Dim = dim, dim
-	if len(q.Centre) != dim || len(q.Codebook.Weights) != dim || q.Centroids.Element > vector.Float16 {
+	if len(q.Centre) != dim || len(q.Codebook.Weights) != dim || q.Centroids.Element > vector.Int8 {
 		return errors.New("inconsistent quantiser")
 	}
 	return cmp.Or(q.Rotation.Check(), q.Codebook.Prepare(), q.Graph.Check(q.Centroids.Len()))

@@ -182,7 +182,7 @@ func wantSafeOrCorrupt(t *testing.T, quantizer, lists []byte) {
 	point, walk := make([]float32, s.Layout.Dim), memgraph.NewWalk(&s.Graph)
 	s.Rotation.Apply(point, s.Centre)
 	s.Codebook.NewTable().Fill(point)
-	walk.Start(&memgraph.Euclidean{Points: s.Centroids, Query: point}, 2, 1, s.Hubs)
+	walk.Start(&memgraph.Euclidean{Points: s.Centroids, Query: point}, 2, s.Hubs)
 	for list, _, ok := walk.Next(); ok; list, _, ok = walk.Next() {
 		if first, end := s.Slots(list); first > end || int(end) > s.Layout.Rows {
 			t.Fatalf("list %d has the slots from %d to %d", list, first, end)

@@ -11,10 +11,10 @@ import (
 // Verify reads every byte of the index in dir. It checks all checksums, that each
 // row number stands once, and that edges lead to slots.
 func Verify(ctx context.Context, files vfs.FS, dir string) error {
-	m, err := ReadManifest(files, dir)
-	if err != nil {
-		return err
-	}
+	return WithManifest(files, dir, func(m *Manifest) error { return m.verify(ctx, files, dir) })
+}
+
+func (m *Manifest) verify(ctx context.Context, files vfs.FS, dir string) error {
 	for i := range m.Segments {
 		segment, err := LoadSegment(files, dir, m, &m.Segments[i])
 		if err != nil {

@@ -22,8 +22,7 @@ import (
 const (
 	// Past maxDense dimensions a dense matrix costs each query megabytes of reading,
 	// and its eigenvectors take minutes, so the rotation is block-diagonal.
-	maxDense  = 1024
-	wideBlock = 512
+	maxDense = 1024
 	// Matrices wider than maxFloat32 are kept as float16, to halve that reading.
 	maxFloat32 = 64
 )
@@ -73,8 +72,10 @@ func (r *Rotation) Apply(dst, src []float32) {
 // the origin, and the points' variance along each axis.
 func Train(ctx context.Context, points []float32, dim int) (*Rotation, []float32, error) {
 	r := &Rotation{Dim: dim, Block: dim}
-	if dim > maxDense {
-		r.Block = wideBlock
+	if dim > 2*maxDense {
+		r.Block = maxDense / 4
+	} else if dim > maxDense {
+		r.Block = maxDense / 2
 	}
 	matrix, variances := make([]float32, r.entries()), make([]float32, dim)
 	err := parallel.Each(ctx, (dim+r.Block-1)/r.Block, func(block int) error {

@@ -46,7 +46,7 @@ func NewReader(opts Options) (*Reader, error) {
 	if opts.Backend != "" {
 		i := backendIndex(opts.Backend)
 		if i < 0 {
-			return nil, fmt.Errorf("no I/O backend %q on %s: choose from %s", opts.Backend, runtime.GOOS, backendNames())
+			return nil, fmt.Errorf("no I/O backend %q on %s: choose from %s", opts.Backend, runtime.GOOS, strings.Join(Backends(), ", "))
 		}
 		candidates = backends[i : i+1]
 	}
@@ -67,12 +67,12 @@ func backendIndex(name string) int {
 	return slices.IndexFunc(backends, func(b backend) bool { return b.name == name })
 }
 
-func backendNames() string {
-	var names []string
+// Backends names this system's backends, best first. The host may refuse some.
+func Backends() (names []string) {
 	for _, b := range backends {
 		names = append(names, b.name)
 	}
-	return strings.Join(names, ", ")
+	return names
 }
 
 // Backend returns "io_uring", "aio" or "pread".

@@ -20,7 +20,8 @@ func EffortFor(ladders []ondisk.Ladder, k int, recall float64) (ondisk.Effort, b
 	i := sort.Search(len(ladders)-1, func(i int) bool { return ladders[i].K >= k })
 	above, ok := climb(ladders[i].Steps, recall)
 	if k > ladders[i].K { // past the calibration, lists grow no faster than k
-		above.Lists = int(math.Ceil(float64(above.Lists) * float64(k) / float64(ladders[i].K)))
+		growth := float64(k) / float64(ladders[i].K)
+		above.Lists, above.Patience = int(math.Ceil(float64(above.Lists)*growth)), above.Patience*float32(growth)
 	}
 	if k >= ladders[i].K || i == 0 {
 		return above, ok
@@ -42,8 +43,9 @@ func climb(steps []ondisk.Step, recall float64) (ondisk.Effort, bool) {
 // between interpolates linearly, which errs on the safe side: recall is concave in effort.
 func between(a, b ondisk.Effort, part float64) ondisk.Effort {
 	return ondisk.Effort{
-		Lists:  int(math.Ceil(float64(a.Lists) + part*float64(b.Lists-a.Lists))),
-		Slack:  a.Slack + float32(part)*(b.Slack-a.Slack),
-		Follow: a.Follow || b.Follow,
+		Lists:    int(math.Ceil(float64(a.Lists) + part*float64(b.Lists-a.Lists))),
+		Patience: a.Patience + float32(part)*(b.Patience-a.Patience),
+		Slack:    a.Slack + float32(part)*(b.Slack-a.Slack),
+		Follow:   a.Follow || b.Follow,
 	}
 }

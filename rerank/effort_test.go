@@ -40,6 +40,15 @@ func TestEffortFor(t *testing.T) {
 	}
 }
 
+func TestPatienceIsInterpolatedAndGrowsWithK(t *testing.T) {
+	steps := []ondisk.Step{{Recall: 0.5, Effort: ondisk.Effort{Patience: 8}}, {Recall: 0.75, Effort: ondisk.Effort{Patience: 24}}}
+	for k, want := range map[int]float32{10: 16, 30: 48} {
+		if got, _ := EffortFor([]ondisk.Ladder{{K: 10, Steps: steps}}, k, 0.625); got.Patience != want {
+			t.Errorf("k %d: got %+v, want a patience of %v", k, got, want)
+		}
+	}
+}
+
 func TestUnreachedRecallReadsEveryRow(t *testing.T) {
 	for k, recall := range map[int]float64{4: 0.999, 16: 0.999, 64: 1} {
 		if got, ok := EffortFor(ladders, k, recall); ok {

@@ -87,7 +87,7 @@ func (s *Searcher) search(ctx context.Context, query []float32) error {
 		return s.readAll(ctx)
 	}
 	s.edges.reset()
-	s.scanner.Start(query, ivf.Goal{K: s.plan.K, Radius: s.plan.Radius, Slack: s.effort.Slack, Lists: s.effort.Lists, Ignore: s.plan.Ignore})
+	s.scanner.Start(query, ivf.Goal{K: s.plan.K, Radius: s.plan.Radius, Slack: s.effort.Slack, Ignore: s.plan.Ignore})
 	slack := s.effort.Slack
 	if err := s.scan(ctx); err != nil {
 		return err
@@ -123,16 +123,24 @@ func (s *Searcher) chooseEffort(found int) (ok bool) {
 	return ok
 }
 
-// scan probes the effort's lists, and more until there are k candidates.
+// scan probes lists until the effort is spent and there are k candidates.
 func (s *Searcher) scan(ctx context.Context) error {
+	early := earlyReads[:]
 	for probed := 1; s.scanner.Probe(); probed++ {
-		if probed >= s.effort.Lists && s.satisfied(probed) {
+		if s.plan.Radius != NoRadius {
+			s.chooseEffort(s.scanner.Found())
+		} else if s.scanner.Found() < s.plan.K {
+			continue
+		}
+		spent := s.scanner.Spent(s.scanner.Bound())
+		if spent >= s.effort.Patience || probed >= s.effort.Lists {
 			break
 		}
-		if s.plan.Eager && (probed == s.effort.Lists/6 || probed == s.effort.Lists/2) {
+		if s.plan.Eager && len(early) > 0 && spent >= early[0]*s.effort.Patience {
 			if err := s.readEarly(); err != nil {
 				return err
 			}
+			early = early[1:]
 		}
 		if probed%256 == 0 && ctx.Err() != nil {
 			return ctx.Err()
@@ -141,13 +149,8 @@ func (s *Searcher) scan(ctx context.Context) error {
 	return nil
 }
 
-func (s *Searcher) satisfied(probed int) bool {
-	if s.plan.Radius == NoRadius {
-		return s.scanner.Found() == s.plan.K
-	}
-	s.chooseEffort(s.scanner.Found())
-	return probed >= s.effort.Lists
-}
+// earlyReads are the parts of its patience after which an eager search starts reads.
+var earlyReads = [...]float32{0.1, 0.4}
 
 // readEarly starts on the blocks of the best candidates so far, which are likely to last.
 func (s *Searcher) readEarly() error {

@@ -62,12 +62,16 @@ func onStack[T any](p *T) *T {
 	return *(**T)(unsafe.Pointer(&address))
 }
 
+// Prefetch asks the cache for the first 128 bytes of each named row.
+func Prefetch(rows []byte, rowBytes int, ids []uint32) { active.prefetch(rows, rowBytes, ids) }
+
 func (r Rows) score(kernel distanceKernel, out, query []float32, ids []uint32) {
 	if len(out) == 0 {
 		return
 	}
 	last := len(out) - 1
 	if ids != nil {
+		Prefetch(r.Data, r.Dim*r.Element.Size(), ids[:len(out)]) // the kernels would wait for four at a time
 		var largest uint32
 		for _, id := range ids[:len(out)] {
 			largest = max(largest, id)

@@ -51,7 +51,7 @@ func quantizeAVX2(dst []byte, src []float32, scale float32)
 func encodeAVX2(codes []byte, point []float32, axes []uint32, ends []uint32, words []float32, weights []float32)
 
 //go:noescape
-func scanAVX2(blocks []byte, count int, codeBytes int, table []byte, terms *[4]float32, ahead []byte, estimates []float32, hits []uint32) int
+func scanAVX2(blocks []byte, count int, codeBytes int, table []byte, terms *[4]float32, ahead []int32, estimates []float32, hits []uint32) int
 
 //go:noescape
 func tileAVX2(out []float32, outStride int, rows []float32, rowStride int, panel []float32, bias []float32)
@@ -111,7 +111,7 @@ func quantizeAVX512(dst []byte, src []float32, scale float32)
 func encodeAVX512(codes []byte, point []float32, axes []uint32, ends []uint32, words []float32, weights []float32)
 
 //go:noescape
-func scanAVX512(blocks []byte, count int, codeBytes int, table []byte, terms *[4]float32, ahead []byte, estimates []float32, hits []uint32) int
+func scanAVX512(blocks []byte, count int, codeBytes int, table []byte, terms *[4]float32, ahead []int32, estimates []float32, hits []uint32) int
 
 //go:noescape
 func tileAVX512(out []float32, outStride int, rows []float32, rowStride int, panel []float32, bias []float32)
@@ -121,3 +121,6 @@ func argMinAVX512(out []uint32, values []float32)
 
 //go:noescape
 func signMasksAVX512(out []uint32, values []float32)
+
+//go:noescape
+func prefetchSSE(rows []byte, rowBytes int, ids []uint32)

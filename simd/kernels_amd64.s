@@ -1498,7 +1498,7 @@ nextDone:
 	VZEROUPPER
 	RET
 
-// func scanAVX2(blocks []byte, count int, codeBytes int, table []byte, terms *[4]float32, ahead []byte, estimates []float32, hits []uint32) int
+// func scanAVX2(blocks []byte, count int, codeBytes int, table []byte, terms *[4]float32, ahead []int32, estimates []float32, hits []uint32) int
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·scanAVX2(SB), NOSPLIT, $0-152
 	MOVQ         terms+64(FP), AX
@@ -1512,7 +1512,6 @@ TEXT ·scanAVX2(SB), NOSPLIT, $0-152
 	MOVQ         blocks_base+0(FP), AX
 	MOVQ         table_base+40(FP), CX
 	MOVQ         table_len+48(FP), DX
-	MOVQ         ahead_base+72(FP), BX
 	MOVQ         codeBytes+32(FP), SI
 	SHRQ         $0x01, DX
 	ADDQ         CX, DX
@@ -1524,9 +1523,16 @@ TEXT ·scanAVX2(SB), NOSPLIT, $0-152
 	JGE          blockDone
 
 block:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	XORQ   R10, R10
+	LEAQ       16(SI), R10
+	MOVQ       ahead_base+72(FP), BX
+	MOVLQSX    (BX)(DI*4), BX
+	IMULQ      R10, BX
+	MOVQ       blocks_base+0(FP), R11
+	ADDQ       R11, BX
+	PREFETCHT0 -1(BX)(R10*1)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	XORQ       R10, R10
 
 widen:
 	LEAQ    2048(R10), R11
@@ -1586,37 +1592,36 @@ bytesDone:
 	VPADDD       Y4, Y1, Y1
 	CMPQ         R10, SI
 	JL           widen
-	MOVQ         R8, R10
-	SHLQ         $0x06, R10
-	MOVQ         estimates_base+96(FP), R11
-	ADDQ         R11, R10
+	MOVQ         R8, BX
+	SHLQ         $0x06, BX
+	MOVQ         estimates_base+96(FP), R10
+	ADDQ         R10, BX
 	VPMOVZXBD    (AX)(SI*1), Y2
 	VCVTDQ2PS    Y2, Y2
 	VCVTDQ2PS    Y0, Y0
 	VFMADD213PS  Y11, Y12, Y0
 	VFMADD231PS  Y13, Y2, Y0
-	VMOVUPS      Y0, (R10)
+	VMOVUPS      Y0, (BX)
 	VCMPPS       $0x02, Y14, Y0, Y2
-	VMOVMSKPS    Y2, R11
+	VMOVMSKPS    Y2, R10
 	VPMOVZXBD    8(AX)(SI*1), Y2
 	VCVTDQ2PS    Y2, Y2
 	VCVTDQ2PS    Y1, Y1
 	VFMADD213PS  Y11, Y12, Y1
 	VFMADD231PS  Y13, Y2, Y1
-	VMOVUPS      Y1, 32(R10)
+	VMOVUPS      Y1, 32(BX)
 	VCMPPS       $0x02, Y14, Y1, Y2
-	VMOVMSKPS    Y2, R10
-	SHLL         $0x08, R10
-	ORL          R10, R11
-	MOVQ         DI, R10
-	SHLQ         $0x10, R10
-	ORQ          R11, R10
-	MOVQ         hits_base+120(FP), R12
-	MOVL         R10, (R12)(R8*4)
-	NEGQ         R11
+	VMOVMSKPS    Y2, BX
+	SHLL         $0x08, BX
+	ORL          BX, R10
+	MOVQ         DI, BX
+	SHLQ         $0x10, BX
+	ORQ          R10, BX
+	MOVQ         hits_base+120(FP), R11
+	MOVL         BX, (R11)(R8*4)
+	NEGQ         R10
 	ADCQ         $0x00, R8
 	LEAQ         16(AX)(SI*1), AX
-	LEAQ         16(BX)(SI*1), BX
 	ADDQ         $0x00000001, DI
 	CMPQ         DI, R9
 	JL           block
@@ -3524,7 +3529,7 @@ nextDone:
 	VZEROUPPER
 	RET
 
-// func scanAVX512(blocks []byte, count int, codeBytes int, table []byte, terms *[4]float32, ahead []byte, estimates []float32, hits []uint32) int
+// func scanAVX512(blocks []byte, count int, codeBytes int, table []byte, terms *[4]float32, ahead []int32, estimates []float32, hits []uint32) int
 // Requires: AVX, AVX512F, AVX512VBMI, AVX512VNNI, MMX+
 TEXT ·scanAVX512(SB), NOSPLIT, $0-152
 	MOVQ         terms+64(FP), AX
@@ -3538,17 +3543,16 @@ TEXT ·scanAVX512(SB), NOSPLIT, $0-152
 	MOVQ         blocks_base+0(FP), AX
 	MOVQ         table_base+40(FP), CX
 	MOVQ         table_len+48(FP), DX
-	MOVQ         ahead_base+72(FP), BX
 	MOVQ         codeBytes+32(FP), SI
 	SHRQ         $0x01, DX
 	ADDQ         CX, DX
 	SHLQ         $0x04, SI
 	VMOVDQU64    transposeOrder<>+0(SB), Z8
-	MOVL         $0x30201000, DI
-	VMOVD        DI, X9
+	MOVL         $0x30201000, BX
+	VMOVD        BX, X9
 	VPBROADCASTD X9, Z9
-	MOVL         $0x01010101, DI
-	VMOVD        DI, X10
+	MOVL         $0x01010101, BX
+	VMOVD        BX, X10
 	VPBROADCASTD X10, Z10
 	XORQ         DI, DI
 	XORQ         R8, R8
@@ -3557,11 +3561,18 @@ TEXT ·scanAVX512(SB), NOSPLIT, $0-152
 	JGE          blockDone
 
 block:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	XORQ   R10, R10
-	CMPQ   R10, SI
-	JGE    bytesDone
+	LEAQ       16(SI), R10
+	MOVQ       ahead_base+72(FP), BX
+	MOVLQSX    (BX)(DI*4), BX
+	IMULQ      R10, BX
+	MOVQ       blocks_base+0(FP), R11
+	ADDQ       R11, BX
+	PREFETCHT0 -1(BX)(R10*1)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	XORQ       R10, R10
+	CMPQ       R10, SI
+	JGE        bytesDone
 
 bytes:
 	PREFETCHT0 (BX)(R10*1)
@@ -3579,27 +3590,26 @@ bytes:
 
 bytesDone:
 	VPADDD      Z1, Z0, Z0
-	MOVQ        R8, R10
-	SHLQ        $0x06, R10
-	MOVQ        estimates_base+96(FP), R11
-	ADDQ        R11, R10
+	MOVQ        R8, BX
+	SHLQ        $0x06, BX
+	MOVQ        estimates_base+96(FP), R10
+	ADDQ        R10, BX
 	VPMOVZXBD   (AX)(SI*1), Z2
 	VCVTDQ2PS   Z2, Z2
 	VCVTDQ2PS   Z0, Z0
 	VFMADD213PS Z11, Z12, Z0
 	VFMADD231PS Z13, Z2, Z0
-	VMOVUPS     Z0, (R10)
+	VMOVUPS     Z0, (BX)
 	VCMPPS      $0x02, Z14, Z0, K1
-	KMOVW       K1, R10
-	MOVQ        DI, R11
-	SHLQ        $0x10, R11
-	ORQ         R10, R11
-	MOVQ        hits_base+120(FP), R12
-	MOVL        R11, (R12)(R8*4)
-	NEGQ        R10
+	KMOVW       K1, BX
+	MOVQ        DI, R10
+	SHLQ        $0x10, R10
+	ORQ         BX, R10
+	MOVQ        hits_base+120(FP), R11
+	MOVL        R10, (R11)(R8*4)
+	NEGQ        BX
 	ADCQ        $0x00, R8
 	LEAQ        16(AX)(SI*1), AX
-	LEAQ        16(BX)(SI*1), BX
 	ADDQ        $0x00000001, DI
 	CMPQ        DI, R9
 	JL          block
@@ -3831,4 +3841,31 @@ row:
 
 rowDone:
 	VZEROUPPER
+	RET
+
+// func prefetchSSE(rows []byte, rowBytes int, ids []uint32)
+// Requires: CMOV, MMX+
+TEXT ·prefetchSSE(SB), NOSPLIT, $0-56
+	MOVQ    rows_base+0(FP), AX
+	MOVQ    rowBytes+24(FP), CX
+	MOVQ    ids_base+32(FP), DX
+	XORQ    BX, BX
+	MOVQ    $0x00000080, SI
+	CMPQ    CX, SI
+	CMOVQLT CX, SI
+	LEAQ    -1(AX)(SI*1), SI
+	MOVQ    ids_len+40(FP), DI
+	CMPQ    BX, DI
+	JGE     rowDone
+
+row:
+	MOVL       (DX)(BX*4), R8
+	IMULQ      CX, R8
+	PREFETCHT0 (AX)(R8*1)
+	PREFETCHT0 (SI)(R8*1)
+	ADDQ       $0x00000001, BX
+	CMPQ       BX, DI
+	JL         row
+
+rowDone:
 	RET

@@ -51,7 +51,7 @@ func quantizeNEON(dst []byte, src []float32, scale float32)
 func encodeNEON(codes []byte, point []float32, axes, ends []uint32, words, weights []float32)
 
 //go:noescape
-func scanNEON(blocks []byte, count, codeBytes int, table []byte, terms *[4]float32, ahead []byte, estimates []float32, hits []uint32) int
+func scanNEON(blocks []byte, count, codeBytes int, table []byte, terms *[4]float32, ahead []int32, estimates []float32, hits []uint32) int
 
 //go:noescape
 func tileNEON(out []float32, outStride int, rows []float32, rowStride int, panel, bias []float32)

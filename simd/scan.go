@@ -31,14 +31,15 @@ type ScanTerms struct {
 // Scan estimates the rows of the first count blocks and returns the number of
 // blocks with a hit. For the i-th of those, hits[i] is the block's position
 // shifted left by 16 with one bit set per hit row, and estimates[16i:16i+16] are
-// its rows' estimates. Meanwhile it prefetches as many bytes from ahead.
-func Scan(blocks []byte, count, codeBytes int, table []byte, terms *ScanTerms, ahead []byte, estimates []float32, hits []uint32) int {
+// its rows' estimates. With block i it prefetches the block at position ahead[i],
+// which may lie anywhere.
+func Scan(blocks []byte, count, codeBytes int, table []byte, terms *ScanTerms, ahead []int32, estimates []float32, hits []uint32) int {
 	require(count > 0 && count <= 1<<16 && codeBytes > 0 && len(blocks) >= count*BlockBytes(codeBytes)+ScanSlack &&
-		len(table) == TableBytes(codeBytes) && len(estimates) >= count*BlockRows && len(hits) >= count)
+		len(table) == TableBytes(codeBytes) && len(estimates) >= count*BlockRows && len(hits) >= count && len(ahead) >= count)
 	return active.scan(blocks, count, codeBytes, table, (*[4]float32)(unsafe.Pointer(terms)), ahead, estimates, hits)
 }
 
-func scanPortable(blocks []byte, count, codeBytes int, table []byte, terms *[4]float32, _ []byte, estimates []float32, hits []uint32) int {
+func scanPortable(blocks []byte, count, codeBytes int, table []byte, terms *[4]float32, _ []int32, estimates []float32, hits []uint32) int {
 	bias, scale, step, limit := terms[0], terms[1], terms[2], terms[3]
 	found := 0
 	for position := range count {

@@ -24,10 +24,10 @@
 	VUADDW  second.H4, V2.S4, V2.S4; \
 	VUADDW2 second.H8, V3.S4, V3.S4
 
-// func scanNEON(blocks []byte, count, codeBytes int, table []byte, terms *[4]float32, ahead []byte, estimates []float32, hits []uint32) int
+// func scanNEON(blocks []byte, count, codeBytes int, table []byte, terms *[4]float32, ahead []int32, estimates []float32, hits []uint32) int
 //
 //	R0 block   R1 count   R2 codeBytes   R3, R4 the table's halves
-//	R5 ahead - blocks   R6 estimates   R7 hits   R8 position   R9 blocks with a hit
+//	R5 the prefetch's lead  R6 estimates   R7 hits   R8 position   R9 blocks with a hit
 //	V26 bias   V27 scale   V28 step   V29 limit   V30 nibble mask
 TEXT ·scanNEON(SB), NOSPLIT, $0-152
 	MOVD  blocks_base+0(FP), R0
@@ -38,8 +38,6 @@ TEXT ·scanNEON(SB), NOSPLIT, $0-152
 	ADD   R4>>1, R3, R4
 	MOVD  terms+64(FP), R5
 	VLD4R (R5), [V26.S4, V27.S4, V28.S4, V29.S4]
-	MOVD  ahead_base+72(FP), R5
-	SUB   R0, R5
 	MOVD  estimates_base+96(FP), R6
 	MOVD  hits_base+120(FP), R7
 	MOVD  ZR, R8
@@ -48,6 +46,14 @@ TEXT ·scanNEON(SB), NOSPLIT, $0-152
 	LOAD_LANE_BITS
 
 block:
+	// R5 = (ahead[position] - position) blocks, in bytes.
+	MOVD ahead_base+72(FP), R5
+	MOVW (R5)(R8<<2), R5
+	SUB  R8, R5
+	ADD  $1, R2, R15
+	MUL  R15, R5
+	LSL  $4, R5
+
 	MOVD R0, R10 // next codes
 	MOVD R3, R11 // next low tables
 	MOVD R4, R12 // next high tables

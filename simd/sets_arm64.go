@@ -8,6 +8,7 @@ func accelerated() []kernels {
 		dot:       [4]distanceKernel{dotFloat32NEON, dotFloat16NEON, dotUint8NEON, dotInt8NEON},
 		decode:    [4]func([]float32, []byte){decodeFloat32NEON, decodeFloat16NEON, decodeUint8NEON, decodeInt8NEON},
 		combine:   combineNEON,
+		prefetch:  prefetchNEON,
 		products:  productsNEON,
 		quantize:  quantizeNEON,
 		encode:    encodeNEON,
@@ -17,3 +18,6 @@ func accelerated() []kernels {
 		signMasks: signMasksNEON,
 	}}
 }
+
+//go:noescape
+func prefetchNEON(rows []byte, rowBytes int, ids []uint32)

@@ -21,11 +21,12 @@ type kernels struct {
 	dot       [4]distanceKernel
 	decode    [4]func(dst []float32, src []byte)
 	combine   func(dst, a, b []float32, scaleA, scaleB float32)
+	prefetch  func(rows []byte, rowBytes int, ids []uint32)
 
 	products func(out, point []float32, axes, ends []uint32, words []float32) float32
 	quantize func(dst []byte, src []float32, scale float32)
 	encode   func(codes []byte, point []float32, axes, ends []uint32, words, weights []float32)
-	scan     func(blocks []byte, count, codeBytes int, table []byte, terms *[4]float32, ahead []byte, estimates []float32, hits []uint32) int
+	scan     func(blocks []byte, count, codeBytes int, table []byte, terms *[4]float32, ahead []int32, estimates []float32, hits []uint32) int
 
 	tile      func(out []float32, outStride int, rows []float32, rowStride int, panel, bias []float32)
 	argMin    func(best []uint32, values []float32)
@@ -38,6 +39,7 @@ var portable = kernels{
 	dot:       portableDistances(false),
 	decode:    portableDecoders(),
 	combine:   combinePortable,
+	prefetch:  func([]byte, int, []uint32) {},
 	products:  productsPortable,
 	quantize:  quantizePortable,
 	encode:    encodePortable,

@@ -190,7 +190,7 @@ func TestScan(t *testing.T) {
 
 				estimates, hits := fenced[float32](t, count*BlockRows), fenced[uint32](t, count)
 				wantEstimates, wantHits := make([]float32, count*BlockRows), make([]uint32, count)
-				got := Scan(blocks, count, codeBytes, table, &terms, nil, estimates, hits)
+				got := Scan(blocks, count, codeBytes, table, &terms, slices.Repeat([]int32{-1 << 30}, count), estimates, hits)
 				want := scanPortable(blocks, count, codeBytes, table, &[4]float32{terms.Bias, terms.Scale, terms.Step, terms.Limit}, nil, wantEstimates, wantHits)
 				same(t, fmt.Sprint("hits at ", codeBytes), hits[:got], wantHits[:want])
 				same(t, fmt.Sprint("estimates at ", codeBytes), estimates[:got*BlockRows], wantEstimates[:want*BlockRows])
@@ -247,11 +247,12 @@ func BenchmarkKernels(b *testing.B) {
 	query, out, hits := smallIntegers(rng, dim), make([]float32, count*PanelWidth), make([]uint32, count)
 	rows, floats := randomRows(rng, count, dim, vector.Float16), smallIntegers(rng, count*dim)
 	blocks, table := randomBytes(rng, count*(codeBytes+1)+ScanSlack), randomBytes(rng, TableBytes(codeBytes))
+	ahead := make([]int32, count)
 	panel, terms, bias := NewPanel(dim), new(ScanTerms), new([PanelWidth]float32)
 	for _, active = range supported() {
 		for name, kernel := range map[string]func(){
 			"distance": func() { rows.SquaredL2(out[:count], query, nil) },
-			"scan":     func() { Scan(blocks, count/BlockRows, codeBytes, table, terms, blocks, out, hits) },
+			"scan":     func() { Scan(blocks, count/BlockRows, codeBytes, table, terms, ahead, out, hits) },
 			"multiply": func() { panel.Multiply(out, PanelWidth, floats, dim, count, bias) },
 		} {
 			b.Run(active.name+"/"+name, func(b *testing.B) {

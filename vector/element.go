@@ -21,10 +21,13 @@ const (
 	Int8
 )
 
-var elementNames = []string{"float32", "float16", "uint8", "int8"}
+var (
+	elementNames = []string{"float32", "float16", "uint8", "int8"}
+	elementSizes = [...]int{4, 2, 1, 1}
+)
 
 // Size returns the bytes that one coordinate takes.
-func (e Element) Size() int { return [...]int{4, 2, 1, 1}[e] }
+func (e Element) Size() int { return elementSizes[e] }
 
 func (e Element) String() string { return nameOf(elementNames, e) }
 

@@ -2,7 +2,7 @@
 //
 // Whether a search finds a true neighbour depends only on whether it reads that
 // row's block, so one scan of each query, with no reads, measures every pairing
-// of k, lists and slack at once. Only edge-following needs real searches.
+// of k, patience and slack at once. Only edge-following needs real searches.
 package calibrate
 
 import (
@@ -116,11 +116,11 @@ func costsOf(segment *ondisk.Segment) costs {
 	}
 }
 
-// frontier returns the cheapest way up through the grid that never lowers lists
+// frontier returns the cheapest way up through the grid that never lowers patience
 // or slack, so that more effort never gives less recall.
 func (g *grid) frontier(c costs) []point {
 	at := func(stop, slack int) point {
-		return g.cells[stop][slack].point(ondisk.Effort{Lists: g.stops[stop], Slack: slackStep * float32(slack)}, c)
+		return g.cells[stop][slack].point(ondisk.Effort{Lists: g.lists, Patience: g.stops[stop], Slack: slackStep * float32(slack)}, c)
 	}
 	path := []point{at(0, 0)}
 	for stop, slack := 0, 0; ; {

@@ -77,13 +77,17 @@ func (t *edgeTrial) improve(ctx context.Context, plain []point, k int, queries [
 		}
 	}
 	if beyond := reaching(ladder[len(ladder)-1].recall + 1e-4); beyond >= 0 {
-		ladder = append(ladder, plain[beyond:]...)
+		for _, p := range plain[beyond:] {
+			p.effort.Follow = true // so that effort never falls along the ladder
+			ladder = append(ladder, p)
+		}
 	}
 	return ladder, nil
 }
 
 func following(e ondisk.Effort) ondisk.Effort {
-	return ondisk.Effort{Lists: (e.Lists + listsSaved - 1) / listsSaved, Slack: e.Slack, Follow: true}
+	e.Patience, e.Follow = e.Patience/listsSaved, true
+	return e
 }
 
 func (t *edgeTrial) measure(ctx context.Context, effort ondisk.Effort, k int, queries []Query) (point, error) {

@@ -21,10 +21,11 @@ const (
 	coverage = 0.9995
 )
 
-// grid holds, for one k, the outcome of stopping after each number of lists with each slack.
+// grid holds, for one k, the outcome of stopping at each patience with each slack.
 type grid struct {
 	k, queries int
-	stops      []int
+	lists      int // the most that a search may probe
+	stops      []float32
 	cells      [][slackSteps]tally
 }
 
@@ -75,9 +76,9 @@ func planGrids(ranks [][]int, rows int) (grids []grid) {
 		}
 		slices.Sort(needed)
 		// A small sample may not have met its hard queries, so go a little further.
-		last := needed[int(coverage*float64(len(needed)))] + 2
-		for lists := 1; len(g.stops) == 0 || g.stops[len(g.stops)-1] < last; lists = max(lists+1, int(float64(lists)*stopGrowth)) {
-			g.stops = append(g.stops, lists)
+		g.lists = min(rows, needed[int(coverage*float64(len(needed)))]*5/4+ivf.HomeLists)
+		for patience := float32(ivf.HomeLists); patience < 16*float32(g.lists); patience *= stopGrowth {
+			g.stops = append(g.stops, patience)
 		}
 		g.cells = make([][slackSteps]tally, len(g.stops))
 		grids = append(grids, g)
@@ -93,6 +94,7 @@ type surveyor struct {
 	grids    []grid
 	trackers []tracker
 
+	candidates  []candidate
 	blockIndex  map[uint32]int32
 	truthBlocks []int32
 	slackNeeded []uint8 // by block: the first slack step at which it is read
@@ -103,6 +105,8 @@ type surveyor struct {
 type tracker struct {
 	best       topk.Heap
 	candidates []candidate
+	taken      int // how many of the surveyor's candidates it has seen
+	stop       int // the next to be passed
 }
 
 type candidate struct {
@@ -118,7 +122,7 @@ func (s *surveyor) listRanks(q *Query) []int {
 		list := s.bands[s.scanner.BandOf(key.Item())].List
 		waiting[list] = append(waiting[list], i)
 	}
-	s.scanner.Start(q.Vector, ivf.Goal{K: 1, Radius: rerank.NoRadius, Lists: 64})
+	s.scanner.Start(q.Vector, ivf.Goal{K: 1, Radius: rerank.NoRadius})
 	for rank := 1; len(waiting) > 0 && rank < farthest; rank++ {
 		list, _ := s.scanner.Route()
 		for _, i := range waiting[list] {
@@ -145,48 +149,61 @@ func (s *surveyor) survey(q *Query, number int) {
 	for number >= grids[len(grids)-1].queries {
 		grids = grids[:len(grids)-1]
 	}
-	var stops []int // every grid's stops start alike
 	for i, g := range grids {
-		s.trackers[i].best.Reset(g.k, math.MaxFloat32)
-		s.trackers[i].candidates = s.trackers[i].candidates[:0]
-		if len(g.stops) > len(stops) {
-			stops = g.stops
-		}
+		t := &s.trackers[i]
+		t.best.Reset(g.k, math.MaxFloat32)
+		t.candidates, t.stop, t.taken = t.candidates[:0], 0, 0
 	}
 	clear(s.blockIndex)
-	s.slackNeeded, s.truthBlocks = s.slackNeeded[:0], s.truthBlocks[:0]
+	s.slackNeeded, s.truthBlocks, s.candidates = s.slackNeeded[:0], s.truthBlocks[:0], s.candidates[:0]
 	for _, key := range q.Truth {
 		s.truthBlocks = append(s.truthBlocks, s.indexOf(key.Item()))
 	}
 
-	scanner := s.scanner
-	scanner.Start(q.Vector, ivf.Goal{K: grids[len(grids)-1].k, Radius: rerank.NoRadius, Slack: maxSlack, Lists: stops[len(stops)-1], Ignore: q.Slot})
-	var fresh []candidate
-	for stop, lists := range stops {
-		for len(scanner.Probed) < lists && scanner.Probe() {
-			continue
+	scanner, widest := s.scanner, &grids[len(grids)-1]
+	scanner.Start(q.Vector, ivf.Goal{K: widest.k, Radius: rerank.NoRadius, Slack: maxSlack, Ignore: q.Slot})
+	for open := true; open && scanner.Probe(); {
+		fresh := scanner.Candidates
+		for _, c := range fresh {
+			s.candidates = append(s.candidates, candidate{c, s.indexOf(c.Slot)})
 		}
-		fresh = fresh[:0]
-		for _, c := range scanner.Candidates {
-			fresh = append(fresh, candidate{c, s.indexOf(c.Slot)})
-		}
-		scanner.Candidates = scanner.Candidates[:0]
-		for i, g := range grids {
-			if stop < len(g.stops) {
-				s.measure(&g.cells[stop], &s.trackers[i], fresh, q.Truth, g.k)
+		scanner.Candidates, open = fresh[:0], false
+		for i := range grids {
+			if g, t := &grids[i], &s.trackers[i]; t.stop < len(g.stops) {
+				for j := range fresh {
+					t.best.Push(topk.NewKey(fresh[j].Estimate, fresh[j].Slot))
+				}
+				s.passStops(g, t, q.Truth)
+				open = true
 			}
 		}
 	}
 }
 
-// measure adds to cells what the search would find if it stopped here, at each slack.
-func (s *surveyor) measure(cells *[slackSteps]tally, t *tracker, fresh []candidate, truth []topk.Key, k int) {
-	for i := range fresh {
-		t.best.Push(topk.NewKey(fresh[i].Estimate, fresh[i].Slot))
+// passStops records the outcome for each patience that has just run out.
+func (s *surveyor) passStops(g *grid, t *tracker, truth []topk.Key) {
+	spent := s.scanner.Spent(t.best.Bound().Distance())
+	if len(s.scanner.Probed) >= g.lists {
+		spent = math.MaxFloat32
 	}
+	if spent < g.stops[t.stop] || t.best.Len() < g.k {
+		return
+	}
+	blocks, found := s.outcome(t, truth, g.k)
+	for ; t.stop < len(g.stops) && spent >= g.stops[t.stop]; t.stop++ {
+		hits, read := 0, 0
+		for step := range slackSteps {
+			hits, read = hits+found[step], read+blocks[step]
+			g.cells[t.stop][step].count(float64(hits)/float64(g.k), len(s.scanner.Probed), s.scanner.Codes, read, 1)
+		}
+	}
+}
+
+// outcome returns how many more blocks a search that stopped here would read at
+// each step of slack, and how many more true neighbours it would find.
+func (s *surveyor) outcome(t *tracker, truth []topk.Key, k int) (blocks, found [slackSteps + 1]int) {
 	bound, kept := t.best.Bound().Distance(), t.candidates[:0]
-	var blocks, found [slackSteps + 1]int
-	for _, batch := range [][]candidate{t.candidates, fresh} {
+	for _, batch := range [][]candidate{t.candidates, s.candidates[t.taken:]} {
 		for i := range batch {
 			c := &batch[i]
 			if surprise := s.scanner.Surprise(&c.Candidate, bound); surprise <= maxSlack {
@@ -199,7 +216,7 @@ func (s *surveyor) measure(cells *[slackSteps]tally, t *tracker, fresh []candida
 			}
 		}
 	}
-	t.candidates = kept
+	t.candidates, t.taken = kept, len(s.candidates)
 
 	// Any of the rows that tie with the k-th will do, so count the first to be read.
 	s.ties = s.ties[:0]
@@ -221,10 +238,5 @@ func (s *surveyor) measure(cells *[slackSteps]tally, t *tracker, fresh []candida
 	for i := range kept {
 		s.slackNeeded[kept[i].block] = slackSteps
 	}
-
-	hits, read := 0, 0
-	for step := range cells {
-		hits, read = hits+found[step], read+blocks[step]
-		cells[step].count(float64(hits)/float64(k), len(s.scanner.Probed), s.scanner.Codes, read, 1)
-	}
+	return blocks, found
 }

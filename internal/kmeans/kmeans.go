@@ -64,10 +64,8 @@ func seed(points []float32, dim, k int, rng *rand.Rand) []float32 {
 			total += float64(least[i])
 		}
 		left := rng.Float64() * total
-		for next = 0; next < count-1; next++ {
-			if left -= float64(least[next]); left < 0 {
-				break
-			}
+		for next = 0; next < count-1 && left >= float64(least[next]); next++ {
+			left -= float64(least[next])
 		}
 	}
 }

@@ -37,7 +37,7 @@ func Batches(ctx context.Context, src vector.Source, visit func(first int, rows 
 		current, spare := make([]byte, step*shape.RowBytes()), make([]byte, step*shape.RowBytes())
 		for first := 0; first < shape.Rows; first, current, spare = first+step, spare, current {
 			data := current[:min(step, shape.Rows-first)*shape.RowBytes()]
-			if got, err := io.ReadFull(reader, data); err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // a source's own errors pass unchanged
+			if got, err := io.ReadFull(reader, data); err == io.EOF || err == io.ErrUnexpectedEOF {
 				return fmt.Errorf("%s: the rows end early", src.Locate(first+got/shape.RowBytes()))
 			} else if err != nil {
 				return err

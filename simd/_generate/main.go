@@ -35,6 +35,7 @@ func main() {
 		set.argMin()
 		set.signMasks()
 	}
+	prefetch()
 	Generate()
 }
 

@@ -19,13 +19,13 @@ type block struct {
 }
 
 func (s isa) scan() {
-	s.begin("scan", "(blocks []byte, count, codeBytes int, table []byte, terms *[4]float32, ahead []byte, estimates []float32, hits []uint32) int")
+	s.begin("scan", "(blocks []byte, count, codeBytes int, table []byte, terms *[4]float32, ahead []int32, estimates []float32, hits []uint32) int")
 	terms := integer("terms")
 	for i := range 4 {
 		VBROADCASTSS(at(terms, 4*i), s.v(bias+i))
 	}
 	s.broadcastBits(0x0f0f0f0f, nibbles)
-	b := block{pointer("blocks"), pointer("table"), length("table"), pointer("ahead"), integer("codeBytes")}
+	b := block{pointer("blocks"), pointer("table"), length("table"), GP64(), integer("codeBytes")}
 	SHRQ(U8(1), b.high)
 	ADDQ(b.low, b.high)
 	SHLQ(U8(4), b.end)
@@ -36,6 +36,12 @@ func (s isa) scan() {
 
 	position, found := zeroed(), zeroed()
 	loop("block", position, integer("count"), 1, func() {
+		size := GP64()
+		LEAQ(at(b.end, blockRows), size)
+		MOVLQSX(indexed(pointer("ahead"), position, 4), b.ahead)
+		IMULQ(size, b.ahead)
+		ADDQ(pointer("blocks"), b.ahead)
+		PREFETCHT0(indexed(b.ahead, size, 1).Offset(-1))
 		sum(b)
 		out := copied(found)
 		SHLQ(U8(6), out)
@@ -57,9 +63,7 @@ func (s isa) scan() {
 		MOVL(hit.As32(), indexed(pointer("hits"), found, 4))
 		NEGQ(mask)
 		ADCQ(U8(0), found)
-		for _, p := range []reg.Register{b.codes, b.ahead} {
-			LEAQ(indexed(p, b.end, 1).Offset(blockRows), p)
-		}
+		LEAQ(indexed(b.codes, b.end, 1).Offset(blockRows), b.codes)
 	})
 	Store(found, ReturnIndex(0))
 	finish()
