@@ -50,7 +50,7 @@ class Driver(ABC):
     effort_name: ClassVar[str]  # the knob that buys recall with time
     min_effort: ClassVar[int]
     max_effort: ClassVar[int]
-    choices: ClassVar[list[dict[str, int]]]  # other options, of which a trial picks the best
+    choices: ClassVar[list[dict[str, int]]]  # other options, ascending; a trial picks the best
     uses_page_cache: ClassVar[bool] = False
 
     def __init__(self, job: Job) -> None:

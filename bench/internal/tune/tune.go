@@ -14,6 +14,7 @@ const (
 	// Options are compared on a share of the queries; only the winner is calibrated on all.
 	screeningShare = 5
 	fewestQueries  = 100
+	clearLead      = 1.5
 )
 
 // Recall is recall@10. Targets are met on WithTies, as in big-ann-benchmarks.
@@ -80,7 +81,7 @@ func (t *Tuner) Tune(target float64) (*Best, error) {
 	return &best, nil
 }
 
-// bestPoint times every choice of options, and calibrates the fastest that reaches the target.
+// bestPoint times the choices of options, and calibrates the fastest that reaches the target.
 func (t *Tuner) bestPoint(target float64, inFlight int) (*Point, error) {
 	screening := t.queries
 	if len(t.traits.Choices) > 1 {
@@ -104,6 +105,10 @@ func (t *Tuner) bestPoint(target float64, inFlight int) (*Point, error) {
 			return nil, err
 		}
 		trials = append(trials, trial{choice, point})
+		// Choices ascend and speed has one peak, so those after a clear loser are slower still.
+		if slices.ContainsFunc(trials, func(other trial) bool { return other.TrialQPS > clearLead*point.TrialQPS }) {
+			break
+		}
 	}
 	slices.SortStableFunc(trials, func(a, b trial) int { return cmp.Compare(b.TrialQPS, a.TrialQPS) })
 	for _, fastest := range trials {
