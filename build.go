@@ -3,36 +3,54 @@ package diskann
 import (
 	"cmp"
 	"context"
+	"log/slog"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/diskann/internal/build"
 	"example.com/diskann/ondisk"
+	"example.com/diskann/vector"
 )
 
-// NoEdges is the [BuildOptions].Edges of an index without edges.
-const NoEdges = -1
+// Coarse says how rows are divided into lists.
+type Coarse = vector.Coarse
 
+// The coarse quantisers. Flat lists search faster; the inverted multi-index trains faster.
 const (
-	maxCodeBytes = 2048
-	maxLists     = 1 << 27
+	Flat       = vector.Flat
+	MultiIndex = vector.MultiIndex
 )
+
+const maxCodeBytes = 2048
 
 // BuildOptions configures [Build]. The zero value works; sizes left at 0 are chosen from the data's shape.
 type BuildOptions struct {
 	Metric Metric
+	Coarse Coarse
 	// CodeBytes is the size of each row's code in RAM. Longer codes mean fewer reads.
 	CodeBytes int
 	// Lists is the most lists that the rows are divided into.
 	Lists int
 	// Edges is how many edges each row keeps, on disk, to near rows in other lists.
+	// Searches follow them where calibration shows that to be faster. 0 means none.
 	Edges int
+	// Seed picks the samples. One seed and one kind of CPU give the same answers.
+	Seed uint64
+
+	// Memory bounds the resident memory of the build, with a command's code and runtime,
+	// in bytes. 0 means three quarters of the machine's or the cgroup's limit. While the
+	// build runs, the runtime's soft memory limit is at most this above what was in use.
+	Memory int64
+	// ScratchDir is where temporary files go. Empty means the index's folder.
+	ScratchDir string
 	// Overwrite lets the build replace an index, or stand beside other files, which it leaves alone.
 	Overwrite bool
-	// Seed picks the samples. One seed and one kind of CPU give one index.
-	Seed uint64
+
 	// Progress, if set, is called often, never twice at once.
 	Progress func(Progress)
+	// Logger gets a line if the build finds a checkpoint. Nil means [slog.Default].
+	Logger *slog.Logger
 }
 
 // Progress says how far a phase of a build has come.
@@ -41,26 +59,52 @@ type Progress struct {
 	Done, Total int
 }
 
-// Build indexes the rows of src in the folder dir, using all cores. The index
-// appears whole or not at all: until then, and after a failure, any earlier one stands.
+// Build indexes the rows of src in the folder dir, using all cores. The index appears
+// whole or not at all: until then, and after a failure, any earlier one stands.
+//
+// A build that is cancelled, killed or stopped by a full disk leaves a checkpoint,
+// and the next one goes on from it if its rows and options are the same.
 func Build(ctx context.Context, dir string, src Source, opts BuildOptions) error {
-	err := cmp.Or(
-		checkSource(src, opts.Metric),
-		checkRange("the code size", opts.CodeBytes, 0, maxCodeBytes),
-		checkRange("the number of lists", opts.Lists, 0, maxLists),
-		checkRange("the number of edges", opts.Edges, NoEdges, ondisk.MaxEdges),
-	)
+	checked, err := opts.check(src.Shape())
 	if err != nil {
 		return err
 	}
-	checked := build.Options{
-		Metric: opts.Metric, CodeBytes: opts.CodeBytes, Lists: opts.Lists, Edges: opts.Edges,
-		Overwrite: opts.Overwrite, Seed: opts.Seed, FS: vfs.Default,
-	}
-	if opts.Progress != nil {
-		checked.Progress = func(phase string, done, total int) { opts.Progress(Progress{phase, done, total}) }
-	}
 	return build.Run(ctx, dir, src, checked)
+}
+
+// Plan is what a build will make and take.
+type Plan = build.Plan
+
+// PlanBuild returns the plan that [Build] would follow, at once and without writing
+// anything. With [ErrTooLarge] it also returns the plan that does not fit.
+func PlanBuild(dir string, shape Shape, opts BuildOptions) (*Plan, error) {
+	checked, err := opts.check(shape)
+	if err != nil {
+		return nil, err
+	}
+	return build.NewPlan(dir, shape, checked)
+}
+
+func (o BuildOptions) check(shape Shape) (build.Options, error) {
+	checked := build.Options{
+		Metric: o.Metric, MultiIndex: o.Coarse == MultiIndex, CodeBytes: o.CodeBytes, Lists: o.Lists, Edges: o.Edges, Seed: o.Seed,
+		Memory: o.Memory, ScratchDir: o.ScratchDir, Overwrite: o.Overwrite, Logger: cmp.Or(o.Logger, slog.Default()),
+		FS: vfs.Default, CheckpointEvery: 30 * time.Second,
+	}
+	if o.Progress != nil {
+		checked.Progress = func(phase string, done, total int) { o.Progress(Progress{phase, done, total}) }
+	}
+	if checked.MultiIndex && shape.Dim == 1 {
+		return checked, invalid("a multi-index needs at least 2 dimensions")
+	}
+	return checked, cmp.Or(
+		checkShape(shape, o.Metric),
+		checkRange("the coarse quantiser", int(o.Coarse), 0, int(MultiIndex)),
+		checkRange("the code size", o.CodeBytes, 0, maxCodeBytes),
+		checkRange("the number of lists", o.Lists, 0, ondisk.MaxLists),
+		checkRange("the number of edges", o.Edges, 0, ondisk.MaxEdges),
+		checkRange("the memory budget", int(o.Memory), 0, 1<<60),
+	)
 }
 
 // Verify reads every byte of the index in dir, and returns an [ErrCorrupt] if any is damaged.

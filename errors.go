@@ -23,6 +23,8 @@ var (
 	ErrExists = build.ErrExists
 	// ErrLocked marks a folder that another build is writing to.
 	ErrLocked = build.ErrLocked
+	// ErrTooLarge marks a build that its memory budget or the disk cannot hold.
+	ErrTooLarge = build.ErrTooLarge
 	// ErrClosed marks a search of a closed index.
 	ErrClosed = errors.New("the index is closed")
 )

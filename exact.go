@@ -13,7 +13,7 @@ import (
 // or all rows if there are fewer. It needs no index, and streams src once on all cores.
 func Exact(ctx context.Context, src Source, queries [][]float32, k int, metric Metric) ([][]Neighbor, error) {
 	dim := src.Shape().Dim
-	if err := cmp.Or(checkSource(src, metric), checkRange("k", k, 1, MaxK), checkQueries(queries, dim, metric)); err != nil {
+	if err := cmp.Or(checkShape(src.Shape(), metric), checkRange("k", k, 1, MaxK), checkQueries(queries, dim, metric)); err != nil {
 		return nil, err
 	}
 	search := exact.New(metric, dim, queries, func(int) int { return k })

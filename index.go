@@ -44,6 +44,7 @@ type Info struct {
 	Dim       int            `json:"dim"`
 	Element   vector.Element `json:"element"`
 	Metric    Metric         `json:"metric"`
+	Coarse    Coarse         `json:"coarse"`
 	Lists     int            `json:"lists"`
 	CodeBytes int            `json:"code_bytes"`
 	Edges     int            `json:"edges"`
@@ -79,7 +80,7 @@ func open(dir string, m *ondisk.Manifest, opts OpenOptions) (*Index, error) {
 		return x, nil
 	}
 	files := &m.Segments[0]
-	segment, err := ondisk.LoadSegment(vfs.Default, dir, m, files)
+	segment, err := ondisk.LoadSegment(vfs.Default, dir, m, files, ondisk.CodesInRAM)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +91,8 @@ func open(dir string, m *ondisk.Manifest, opts OpenOptions) (*Index, error) {
 	}
 	x.segment, x.store, x.searchers = segment, store, newPool(segment, store)
 	x.info.Rows, x.info.Edges = files.Rows, files.Edges
-	x.info.Lists, x.info.CodeBytes = segment.Centroids.Len(), segment.Codebook.CodeBytes()
+	x.info.Lists, x.info.CodeBytes = segment.Coarse.Lists(), segment.Codebook.CodeBytes()
+	x.info.Coarse = Coarse(len(segment.Coarse) - 1)
 	x.info.IO, x.info.Direct = store.Reader.Backend(), store.File.Direct()
 	x.info.RAMBytes, x.info.DiskBytes = segment.RAMBytes(), segment.RAMBytes()+store.File.Size()
 	if store.Cache != nil {

@@ -305,7 +305,7 @@ func TestOpenRefusesBadInput(t *testing.T) {
 	}
 	src, err := diskann.Rows(good, openDim)
 	openMust(t, err)
-	for _, opts := range []diskann.BuildOptions{{Metric: 3}, {CodeBytes: -1}, {Lists: -1}, {Edges: -2}, {Edges: ondisk.MaxEdges + 1}} {
+	for _, opts := range []diskann.BuildOptions{{Metric: 3}, {CodeBytes: -1}, {Lists: -1}, {Edges: -1}, {Coarse: 2}, {Memory: -1}, {Edges: ondisk.MaxEdges + 1}} {
 		wantInvalid(nil, diskann.Build(ctx, t.TempDir(), src, opts))
 	}
 	wantInvalid(diskann.Rows(good, 0))

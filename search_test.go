@@ -105,3 +105,38 @@ func TestExactMatchesFloat64(t *testing.T) {
 		}
 	}
 }
+
+func TestMultiIndex(t *testing.T) {
+	for _, dim := range []int{2, 33} {
+		all := clustered(14_000+queryCount, dim)
+		for _, metric := range metrics {
+			f := build(t, all[queryCount:], diskann.BuildOptions{Metric: metric, Coarse: diskann.MultiIndex, Lists: 1000})
+			if info := f.Info(); info.Coarse != diskann.MultiIndex || info.Lists < 64 || info.Rows/info.Lists < 128 {
+				t.Errorf("%+v", info)
+			}
+			f.meetsTarget(all[:queryCount])
+		}
+	}
+}
+
+// Lists this short cost more to route to than edges do to follow, so calibration picks edges.
+func TestEdgesAreFollowedWhereTheyPay(t *testing.T) {
+	rng := seeded(1)
+	all := make([][]float32, 12_000+queryCount)
+	for i := range all {
+		all[i] = normal(rng, 32, 1)
+	}
+	f := build(t, all[queryCount:], diskann.BuildOptions{Lists: 3000, Edges: 32, CodeBytes: 24})
+	if o := f.meetsTarget(all[:queryCount]); o.edges == 0 {
+		t.Errorf("no edge was followed: %+v", o)
+	}
+	truth := f.truthOf(all[:queryCount])
+	var last outcome
+	for _, target := range []float64{0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999} {
+		o := f.measure(truth, diskann.SearchOptions{K: 10, Recall: target})
+		if o.recall < target-0.01 || o.recall < last.recall-1e-9 {
+			t.Errorf("target %v: recall %.4f after %.4f", target, o.recall, last.recall)
+		}
+		last = o
+	}
+}

@@ -29,6 +29,9 @@ const (
 // return the usual ones.
 type Source = vector.Source
 
+// Shape is the number, dimension and element type of a set of rows.
+type Shape = vector.Shape
+
 // FileOptions configures [Files]. Rows, if not 0, takes only the first that many.
 // Column names the vectors in Parquet files that have several lists of numbers.
 type FileOptions = vecfile.Options
@@ -66,8 +69,7 @@ func (m memoryRows) Shape() vector.Shape          { return m.shape }
 func (m memoryRows) Open() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(m.data)), nil }
 func (m memoryRows) Locate(row int) string        { return fmt.Sprint("row ", row) }
 
-func checkSource(src Source, metric Metric) error {
-	shape := src.Shape()
+func checkShape(shape Shape, metric Metric) error {
 	return cmp.Or(
 		checkRange("the metric", int(metric), 0, int(Cosine)),
 		checkRange("the element type", int(shape.Element), 0, int(vector.Int8)),

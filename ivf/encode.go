@@ -1,8 +1,6 @@
 package ivf
 
 import (
-	"bytes"
-	"cmp"
 	"math"
 	"slices"
 
@@ -23,8 +21,8 @@ const (
 	// tableTolerance is the rounding variance of the shared table, as a part of
 	// the coding error's, above which a band gets its own table.
 	tableTolerance = 0.25
-	// bandSpread is the most by which the squared residuals of a band differ.
-	bandSpread = 16
+	// EncoderBytes is about the most working memory of an Encoder; it takes longer lists in pieces.
+	EncoderBytes = 3 << 20
 )
 
 // List is a list's rows, ordered and coded.
@@ -34,7 +32,8 @@ type List struct {
 	// Codes holds each slot's code and correction byte.
 	Codes []byte
 	Bands []ondisk.Band
-	// Reach is the list's entry in ondisk.Lists.Reach, and Span its longest row's length.
+	// Reach is how far its best row is expected to score above the centroid, by inner
+	// product, and Span bounds its rows' lengths.
 	Reach, Span float32
 }
 
@@ -64,27 +63,31 @@ func (m *Model) NewEncoder(rowsPerBlock int) *Encoder {
 	return e
 }
 
-// Encode codes the members of a list, which are positions in rows, in rising order
-// of id. The list's first row takes slot first.
-func (e *Encoder) Encode(list uint32, rows simd.Rows, members []uint32, first uint32) List {
-	out := List{Rows: make([]uint32, 0, len(members)), Codes: make([]byte, 0, len(members)*(e.Codebook.CodeBytes()+1))}
-	e.Centroids.Load(e.centroid, int(list))
-	clumps, rest := findClumps(rows, members)
-	residuals := e.residuals(rows, rest)
-	for _, band := range e.bands(len(rest)) {
-		start := first + uint32(len(out.Rows))
-		e.arrange(residuals, band, int(start))
-		for i := range band {
-			out.Rows = append(out.Rows, rest[band[i]])
+// Encode codes one or more rows of a list, which are in rising order of id. The
+// first slot that they take is first.
+func (e *Encoder) Encode(list uint32, rows simd.Rows, first uint32) *List {
+	out := &List{Rows: make([]uint32, 0, rows.Len()), Codes: make([]byte, 0, rows.Len()*(e.Codebook.CodeBytes()+1))}
+	e.Coarse.Centroid(e.centroid, list)
+	clumps, rest := findClumps(rows)
+	for piece := range slices.Chunk(rest, EncoderBytes/(4*rows.Dim+64)) {
+		residuals := e.residuals(rows, piece)
+		for _, band := range groupByLength(e.lengths) {
+			start := first + uint32(len(out.Rows))
+			e.arrange(residuals, band, int(start))
+			for _, member := range band {
+				out.Rows = append(out.Rows, piece[member])
+			}
+			e.encodeBand(out, ondisk.Band{First: start, List: list}, rows, residuals, band)
 		}
-		e.encodeBand(&out, ondisk.Band{First: start, List: list}, rows, residuals, band)
 	}
 	for _, clump := range clumps {
 		band := ondisk.Band{First: first + uint32(len(out.Rows)), List: list, Flags: ondisk.Copies}
 		out.Rows = append(out.Rows, clump[0])
-		e.encodeBand(&out, band, rows, e.residuals(rows, clump[:1]), []uint32{0})
-		out.Rows = append(out.Rows, clump[1:]...)
-		out.Codes = append(out.Codes, bytes.Repeat(out.Codes[len(out.Codes)-e.Codebook.CodeBytes()-1:], len(clump)-1)...)
+		e.encodeBand(out, band, rows, e.residuals(rows, clump[:1]), []uint32{0})
+		code := out.Codes[len(out.Codes)-e.Codebook.CodeBytes()-1:]
+		for _, row := range clump[1:] {
+			out.Rows, out.Codes = append(out.Rows, row), append(out.Codes, code...)
+		}
 	}
 	return out
 }
@@ -98,53 +101,6 @@ func (e *Encoder) residuals(rows simd.Rows, members []uint32) []float32 {
 		simd.Combine(point, 1, point, -1, e.centroid)
 	}
 	return points
-}
-
-// findClumps sets apart the runs of identical rows that are long enough to fill pages.
-func findClumps(rows simd.Rows, members []uint32) (clumps [][]uint32, rest []uint32) {
-	const clumpRows = 32
-	compare := func(a, b uint32) int {
-		return bytes.Compare(rows.Slice(int(a), int(a)+1).Data, rows.Slice(int(b), int(b)+1).Data)
-	}
-	sorted := slices.Clone(members)
-	slices.SortFunc(sorted, func(a, b uint32) int {
-		if order := compare(a, b); order != 0 {
-			return order
-		}
-		return cmp.Compare(a, b)
-	})
-	for len(sorted) > 0 {
-		run := 1
-		for run < len(sorted) && compare(sorted[0], sorted[run]) == 0 {
-			run++
-		}
-		if run >= clumpRows {
-			clumps = append(clumps, sorted[:run])
-		} else {
-			rest = append(rest, sorted[:run]...)
-		}
-		sorted = sorted[run:]
-	}
-	return clumps, rest
-}
-
-// bands groups residuals by length, in steps around the median's.
-func (e *Encoder) bands(count int) [][]uint32 {
-	if count == 0 {
-		return nil
-	}
-	median := float64(slices.Sorted(slices.Values(e.lengths))[count/2])
-	var bands [][]uint32
-	var levels []int
-	for i, length := range e.lengths {
-		level := int(math.Round(math.Log2((float64(length)+1e-30)/(median+1e-30)) / math.Log2(bandSpread)))
-		at := slices.Index(levels, level)
-		if at < 0 {
-			at, levels, bands = len(levels), append(levels, level), append(bands, nil)
-		}
-		bands[at] = append(bands[at], uint32(i))
-	}
-	return bands
 }
 
 // encodeBand appends the band of the given residuals, whose rows end out.Rows.

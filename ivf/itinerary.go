@@ -21,7 +21,7 @@ type itinerary struct {
 	lead  int // prefetchBytes in code blocks
 
 	stops []stop
-	next  int // the first stop not yet taken
+	taken int // the first stop not yet taken
 	// The next code block to prefetch is block, in stops[fetching].
 	fetching int
 	block    uint32
@@ -34,42 +34,46 @@ type stop struct {
 }
 
 func (it *itinerary) start() {
-	it.walk.Start(it.router, lookahead, it.lists.Hubs)
-	it.stops, it.next, it.fetching = it.stops[:0], 0, -1
+	it.router.start(lookahead, it.lists.Hubs)
+	it.stops, it.taken, it.fetching = it.stops[:0], 0, -1
 }
 
 // reaches reports whether there is an i-th stop, routing further if need be.
 func (it *itinerary) reaches(i int) bool {
-	if i < len(it.stops) {
-		return true
-	}
-	known := len(it.stops)
-	for range routeBatch {
-		if list, distance, ok := it.walk.Next(); ok {
-			it.stops = append(it.stops, stop{list: list, distance: distance})
+	for more := true; more && i >= len(it.stops); {
+		known := len(it.stops)
+		for range routeBatch {
+			var next stop
+			if next.list, next.distance, more = it.next(); more {
+				it.stops = append(it.stops, next)
+			}
 		}
-	}
-	for j := known; j < len(it.stops); j++ {
-		first, end := it.lists.Slots(it.stops[j].list)
-		it.stops[j].firstBlock, it.stops[j].endBlock = first/simd.BlockRows, (end+simd.BlockRows-1)/simd.BlockRows
+		kept := it.stops[:known]
+		for _, next := range it.stops[known:] {
+			if first, end := it.lists.Slots(next.list); first < end {
+				next.firstBlock, next.endBlock = first/simd.BlockRows, (end+simd.BlockRows-1)/simd.BlockRows
+				kept = append(kept, next)
+			}
+		}
+		it.stops = kept
 	}
 	return i < len(it.stops)
 }
 
 // take returns the next stop, and false when none is left.
 func (it *itinerary) take() (stop, bool) {
-	if !it.reaches(it.next) {
+	if !it.reaches(it.taken) {
 		return stop{}, false
 	}
-	taken := it.stops[it.next]
-	if it.fetching < it.next { // at the start, or after a list that was not scanned whole
-		it.fetching, it.block = it.next, taken.firstBlock
+	next := it.stops[it.taken]
+	if it.fetching < it.taken { // at the start, or after a list that was not scanned whole
+		it.fetching, it.block = it.taken, next.firstBlock
 		for range it.lead {
 			it.advance()
 		}
 	}
-	it.next++
-	return taken, true
+	it.taken++
+	return next, true
 }
 
 // advance returns the next code block to prefetch.

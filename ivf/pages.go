@@ -13,6 +13,7 @@ type pager struct {
 	total, sum, towards []float32
 	positions           []float32
 	keys                []topk.Key
+	some                []uint32
 }
 
 func newPager(dim, rowsPerBlock int) pager {
@@ -32,32 +33,51 @@ func (p *pager) arrange(points []float32, members []uint32, first int) {
 }
 
 // split is 2-means whose parts may meet only at boundary plus a number of blocks.
-// It sorts members along the line between the means, and returns where they meet.
-func (p *pager) split(points []float32, members []uint32, boundary int) (cut int) {
-	const rounds = 4
-	rows, count := simd.Floats(points, p.dim), len(members)
-	p.positions, p.keys = resized(p.positions, count), resized(p.keys, count)
-	p.add(p.total, points, members)
+// It orders members along the line between the means, and returns where they meet.
+func (p *pager) split(points []float32, members []uint32, boundary int) int {
+	const rounds, enough = 4, 128
+	// A long list finds its line from a few of its members.
+	some, first, step := members, boundary, p.rowsPerBlock
+	if len(members) > 2*enough {
+		p.some = resized(p.some, enough)
+		for i := range p.some {
+			p.some[i] = members[i*len(members)/enough]
+		}
+		some, first, step = p.some, 1, 1
+	}
+	rows, count := simd.Floats(points, p.dim), len(some)
+	p.add(p.total, points, some)
 	// The first line runs from the mean to the point farthest from it.
 	simd.Combine(p.towards, 1/float32(count), p.total, 0, p.total)
-	rows.SquaredL2(p.positions, p.towards, members)
-	farthest := members[max(0, slices.Index(p.positions, slices.Max(p.positions)))]
+	p.positions = resized(p.positions, count)
+	rows.SquaredL2(p.positions, p.towards, some)
+	farthest := some[max(0, slices.Index(p.positions, slices.Max(p.positions)))]
 	simd.Combine(p.towards, 1, points[int(farthest)*p.dim:], -1, p.towards)
-	for round := 1; ; round++ {
-		rows.Dot(p.positions, p.towards, members)
-		for i, member := range members {
-			p.keys[i] = topk.NewKey(p.positions[i], member)
-		}
-		slices.Sort(p.keys)
-		for i, key := range p.keys {
-			members[i] = key.Item()
-		}
-		if cut = p.bestCut(boundary); round == rounds {
-			return cut
-		}
-		p.add(p.sum, points, members[:cut])
+	var cut int
+	for range rounds {
+		p.order(rows, some, topk.Sort)
+		cut = p.bestCut(first, step)
+		p.add(p.sum, points, some[:cut])
 		rest := 1 / float32(count-cut)
 		simd.Combine(p.towards, rest, p.total, -rest-1/float32(cut), p.sum)
+	}
+	if len(some) < len(members) {
+		cut = boundary + max(0, cut*len(members)/count-boundary)/p.rowsPerBlock*p.rowsPerBlock
+		p.order(rows, members, func(keys []topk.Key) { topk.Select(keys, cut) })
+	}
+	return cut
+}
+
+// order rearranges members, and keys beside them, by their position along the line.
+func (p *pager) order(rows simd.Rows, members []uint32, arrange func([]topk.Key)) {
+	p.positions, p.keys = resized(p.positions, len(members)), resized(p.keys, len(members))
+	rows.Dot(p.positions, p.towards, members)
+	for i, member := range members {
+		p.keys[i] = topk.NewKey(p.positions[i], member)
+	}
+	arrange(p.keys)
+	for i, key := range p.keys {
+		members[i] = key.Item()
 	}
 }
 
@@ -70,7 +90,7 @@ func (p *pager) add(sum, points []float32, members []uint32) {
 
 // bestCut returns the allowed cut of the sorted keys that separates their means most.
 // Neither part may be tiny, which bounds the depth of the splitting.
-func (p *pager) bestCut(boundary int) int {
+func (p *pager) bestCut(boundary, step int) int {
 	var total, left float64
 	for _, key := range p.keys {
 		total += float64(key.Distance())
@@ -81,7 +101,7 @@ func (p *pager) bestCut(boundary int) int {
 		if cut != next {
 			continue
 		}
-		next += p.rowsPerBlock
+		next += step
 		gap := left - total*float64(cut)/float64(count)
 		if gain := gap * gap / float64(cut*(count-cut)); gain > bestGain && min(cut, count-cut) >= count/8 {
 			best, bestGain = cut, gain

@@ -1,55 +1,128 @@
 package ivf
 
 import (
+	"slices"
+
+	"example.com/diskann/internal/topk"
 	"example.com/diskann/memgraph"
+	"example.com/diskann/ondisk"
 	"example.com/diskann/simd"
 )
 
-// lookahead is the same for rows and queries, so that a row's own vector is routed first to its list.
+// lookahead is how thoroughly a query is routed.
 const lookahead = 12
 
-// router walks the centroids' graph from a point in the working space.
+// router yields lists in order of their distance from a point in the working space.
 type router struct {
+	point []float32
+	parts []partRouter
+	// cells is the border of the multi-index's cells that have been yielded, farthest
+	// first. A key's item is the ranks of a cell's halves, 16 bits each.
+	cells []topk.Key
+}
+
+// partRouter walks the centroids of one part of the coarse quantiser.
+type partRouter struct {
 	centroids simd.Rows
 	walk      *memgraph.Walk
 	point     []float32
-	// reach, if set, makes it route by inner product plus each list's reach.
+	// reach, if set, makes it route by inner product plus each centroid's reach.
 	reach []float32
+	found []topk.Key
+
+	one      [1]uint32
+	distance [1]float32
 }
 
-func newRouter(centroids simd.Rows, graph *memgraph.Graph) *router {
-	return &router{centroids: centroids, walk: memgraph.NewWalk(graph), point: make([]float32, centroids.Dim)}
+func newRouter(coarse ondisk.Coarse, reach []float32) *router {
+	r := &router{point: make([]float32, coarse.Dim())}
+	rest := r.point
+	for i := range coarse {
+		part := partRouter{centroids: coarse[i].Centroids, walk: memgraph.NewWalk(&coarse[i].Graph), point: rest[:coarse[i].Centroids.Dim]}
+		if len(reach) > 0 {
+			part.reach, reach = reach[:part.centroids.Len()], reach[part.centroids.Len():]
+		}
+		r.parts, rest = append(r.parts, part), rest[len(part.point):]
+	}
+	return r
 }
 
 // Score implements memgraph.Scorer.
-func (r *router) Score(out []float32, lists []uint32) {
-	if r.reach == nil {
-		r.centroids.SquaredL2(out, r.point, lists)
+func (p *partRouter) Score(out []float32, centroids []uint32) {
+	if p.reach == nil {
+		p.centroids.SquaredL2(out, p.point, centroids)
 		return
 	}
-	r.centroids.Dot(out, r.point, lists)
-	for i, list := range lists {
-		out[i] = -out[i] - r.reach[list]
+	p.centroids.Dot(out, p.point, centroids)
+	for i, centroid := range centroids {
+		out[i] = -out[i] - p.reach[centroid]
 	}
 }
 
-// Assigner finds the list of each row, for one goroutine.
-type Assigner struct {
-	projector
-	router *router
-}
-
-// NewAssigner returns an assigner to the model's lists.
-func (m *Model) NewAssigner() *Assigner {
-	return &Assigner{projector{Model: m}, newRouter(m.Centroids, &m.Graph)}
-}
-
-// Assign sets lists[i] to the list with the centroid nearest to row i.
-func (a *Assigner) Assign(lists []uint32, rows simd.Rows) {
-	points := a.project(rows, len(lists), func(i int) int { return i })
-	for i := range lists {
-		a.router.point = points[i*rows.Dim:][:rows.Dim]
-		a.router.walk.Start(a.router, lookahead, nil)
-		lists[i], _, _ = a.router.walk.Next()
+// start routes from the point. Hubs are further starts for the first part.
+func (r *router) start(lookahead int, hubs []uint32) {
+	for i := range r.parts {
+		p := &r.parts[i]
+		p.walk.Start(p, lookahead, hubs)
+		p.found, hubs = p.found[:0], nil
+	}
+	if r.cells = r.cells[:0]; len(r.parts) == 2 {
+		r.offer(0, 0)
 	}
 }
+
+// next returns the next list, and false when none is left. Cells of a multi-index
+// come by the multi-sequence algorithm of Babenko and Lempitsky.
+func (r *router) next() (list uint32, distance float32, ok bool) {
+	if len(r.parts) == 1 {
+		return r.parts[0].walk.Next()
+	}
+	if len(r.cells) == 0 {
+		return 0, 0, false
+	}
+	cell := r.cells[len(r.cells)-1]
+	r.cells = r.cells[:len(r.cells)-1]
+	i, j := int(cell.Item()>>16), int(uint16(cell.Item()))
+	if r.offer(i, j+1); j == 0 {
+		r.offer(i+1, 0)
+	}
+	return r.parts[0].found[i].Item()*uint32(r.parts[1].centroids.Len()) + r.parts[1].found[j].Item(), cell.Distance(), true
+}
+
+func (r *router) offer(i, j int) {
+	if !r.parts[0].reaches(i) || !r.parts[1].reaches(j) {
+		return
+	}
+	key := topk.NewKey(r.parts[0].found[i].Distance()+r.parts[1].found[j].Distance(), uint32(i<<16|j))
+	at := len(r.cells)
+	for at > 0 && r.cells[at-1] < key {
+		at--
+	}
+	r.cells = slices.Insert(r.cells, at, key)
+}
+
+func (p *partRouter) reaches(rank int) bool {
+	if rank == len(p.found) {
+		if centroid, distance, ok := p.walk.Next(); ok {
+			p.found = append(p.found, topk.NewKey(distance, centroid))
+		}
+	}
+	return rank < len(p.found)
+}
+
+// centroidDistance returns the distance to a list's centroid, without its reach.
+func (r *router) centroidDistance(list uint32) (distance float32) {
+	for i := len(r.parts) - 1; i >= 0; i-- {
+		p, size := &r.parts[i], uint32(r.parts[i].centroids.Len())
+		p.one[0], list = list%size, list/size
+		if p.reach == nil {
+			p.centroids.SquaredL2(p.distance[:], p.point, p.one[:])
+			distance += p.distance[0]
+		} else {
+			p.centroids.Dot(p.distance[:], p.point, p.one[:])
+			distance -= p.distance[0]
+		}
+	}
+	return distance
+}
+

@@ -46,21 +46,19 @@ type Scanner struct {
 	Probed []uint32
 	Codes  int
 
-	segment    *ondisk.Segment
-	route      itinerary
-	goal       Goal
-	ceiling    float32 // the goal's radius as an estimate
-	best       topk.Heap
-	shared     *pq.Table
-	own        *pq.Table
-	ownList    uint32
-	scratch    []float32
-	code       []byte
-	codeBytes  int
-	blockBytes int
+	segment   *ondisk.Segment
+	route     itinerary
+	goal      Goal
+	ceiling   float32 // the goal's radius as an estimate
+	best      topk.Heap
+	shared    *pq.Table
+	own       *pq.Table
+	ownList   uint32
+	scratch   []float32
+	code      []byte
+	codeBytes int
+	codes     *ondisk.CodeReader
 
-	list      [1]uint32
-	distance  [1]float32
 	terms     simd.ScanTerms
 	itself    float32 // see ownEstimate
 	estimates [chunkBlocks * simd.BlockRows]float32
@@ -74,10 +72,9 @@ func NewScanner(segment *ondisk.Segment) *Scanner {
 	s := &Scanner{
 		segment: segment,
 		shared:  book.NewTable(), own: book.NewTable(), scratch: make([]float32, segment.Layout.Dim),
-		code: make([]byte, 2*book.CodeBytes()), codeBytes: book.CodeBytes(), blockBytes: simd.BlockBytes(book.CodeBytes()),
+		code: make([]byte, 2*book.CodeBytes()), codeBytes: book.CodeBytes(), codes: segment.NewCodeReader(),
 	}
-	s.route = itinerary{router: newRouter(segment.Centroids, &segment.Graph), lists: &segment.Lists, lead: 1 + prefetchBytes/s.blockBytes}
-	s.route.reach = segment.Reach
+	s.route = itinerary{router: newRouter(segment.Coarse, segment.Reach), lists: &segment.Lists, lead: 1 + prefetchBytes/simd.BlockBytes(s.codeBytes)}
 	return s
 }
 
@@ -133,7 +130,7 @@ func (s *Scanner) Probe() bool {
 func (s *Scanner) probe(at stop) {
 	s.Probed = append(s.Probed, at.list)
 	if s.segment.Metric == vector.InnerProduct { // the route's distance includes the list's reach
-		at.distance = s.centroidDistance(at.list)
+		at.distance = s.route.centroidDistance(at.list)
 	}
 	bands := s.segment.Bands
 	for b := s.segment.Starts[at.list]; b < s.segment.Starts[at.list+1]; b++ {
@@ -146,7 +143,7 @@ func (s *Scanner) probe(at stop) {
 // that has found close rows spends its patience sooner. Inner products have no such
 // scale, so there it is the plain count.
 func (s *Scanner) Spent(bound float32) float32 {
-	if !s.route.reaches(s.route.next) {
+	if !s.route.reaches(s.route.taken) {
 		return math.MaxFloat32
 	}
 	if len(s.Probed) < HomeLists {
@@ -155,7 +152,7 @@ func (s *Scanner) Spent(bound float32) float32 {
 	spent := float32(len(s.Probed))
 	if s.segment.Metric != vector.InnerProduct {
 		const least, most = 0.7, 2.5
-		ratio := max(least, min(s.route.stops[s.route.next].distance/max(bound, 1e-30), most))
+		ratio := max(least, min(s.route.stops[s.route.taken].distance/max(bound, 1e-30), most))
 		spent *= ratio * ratio * ratio * ratio
 	}
 	return spent
@@ -170,17 +167,7 @@ func (s *Scanner) BandOf(slot uint32) int {
 // ProbeAround scans those rows of a band that share a code block with slot.
 func (s *Scanner) ProbeAround(band int, slot uint32) {
 	bands, first := s.segment.Bands, slot&^(simd.BlockRows-1)
-	s.scan(band, max(first, bands[band].First), min(first+simd.BlockRows, bands[band+1].First), s.centroidDistance(bands[band].List))
-}
-
-func (s *Scanner) centroidDistance(list uint32) float32 {
-	s.list[0] = list
-	if s.segment.Metric == vector.InnerProduct {
-		s.segment.Centroids.Dot(s.distance[:], s.route.point, s.list[:])
-		return -s.distance[0]
-	}
-	s.segment.Centroids.SquaredL2(s.distance[:], s.route.point, s.list[:])
-	return s.distance[0]
+	s.scan(band, max(first, bands[band].First), min(first+simd.BlockRows, bands[band+1].First), s.route.centroidDistance(bands[band].List))
 }
 
 func (s *Scanner) tableFor(band *ondisk.Band) *pq.Table {
@@ -196,7 +183,7 @@ func (s *Scanner) tableFor(band *ondisk.Band) *pq.Table {
 
 // residual returns the query's offset from a centroid, divided by scale, in scratch.
 func (s *Scanner) residual(list uint32, scale float32) []float32 {
-	s.segment.Centroids.Load(s.scratch, int(list))
+	s.segment.Coarse.Centroid(s.scratch, list)
 	simd.Combine(s.scratch, 1, s.route.point, -1, s.scratch)
 	if scale != 1 {
 		simd.Scale(s.scratch, 1/scale)
@@ -206,7 +193,7 @@ func (s *Scanner) residual(list uint32, scale float32) []float32 {
 
 // scan estimates a band's slots from first up to end.
 func (s *Scanner) scan(index int, first, end uint32, base float32) {
-	band, codes := &s.segment.Bands[index], s.segment.Codes
+	band := &s.segment.Bands[index]
 	if band.Flags&ondisk.Copies != 0 { // any K of them will do; one more may be ignored
 		if end = uint32(min(int(end), int(band.First)+s.goal.K+1)); end <= first {
 			return
@@ -221,13 +208,14 @@ func (s *Scanner) scan(index int, first, end uint32, base float32) {
 	bandNoise := s.noiseOf(band, factor*factor*table.Noise())
 	s.itself = s.ownEstimate(band, bandNoise)
 
-	for block, last := first/simd.BlockRows, (end-1)/simd.BlockRows; block <= last; block += chunkBlocks {
-		count := int(min(last-block+1, chunkBlocks))
+	for block, last := first/simd.BlockRows, (end-1)/simd.BlockRows; block <= last; {
+		codes, count := s.codes.From(int(block), int(min(last-block+1, chunkBlocks)))
 		s.route.ahead(s.ahead[:count], block)
 		s.terms.Limit = s.limit(bandNoise)
-		if found := simd.Scan(codes[int(block)*s.blockBytes:], count, s.codeBytes, table.Entries, &s.terms, s.ahead[:], s.estimates[:], s.hits[:]); found > 0 {
+		if found := simd.Scan(codes, count, s.codeBytes, table.Entries, &s.terms, s.ahead[:], s.estimates[:], s.hits[:]); found > 0 {
 			s.collect(s.hits[:found], block*simd.BlockRows, first, end, bandNoise)
 		}
+		block += uint32(count)
 	}
 }
 
@@ -254,6 +242,9 @@ func (s *Scanner) collect(hits []uint32, origin, first, end uint32, n noise) {
 		}
 	}
 }
+
+// Err returns the first failure to read codes that are not in RAM.
+func (s *Scanner) Err() error { return s.codes.Err }
 
 // Found returns how many rows, at most K, have an estimate within the radius.
 func (s *Scanner) Found() int { return s.best.Len() }

@@ -27,6 +27,11 @@ type Model struct {
 	batch  *opq.Batch
 }
 
+// NewModel returns the model of a segment's quantiser, valid until the segment is closed.
+func NewModel(segment *ondisk.Segment) *Model {
+	return &Model{segment.Quantizer, segment.Metric, segment.Rotation.Batch()}
+}
+
 // centre loads a row into dst and does all but rotate it.
 func (m *Model) centre(dst []float32, rows simd.Rows, row int) {
 	rows.Load(dst, row)
@@ -55,7 +60,7 @@ func (p *projector) project(rows simd.Rows, count int, row func(i int) int) []fl
 // resized returns a slice of the given length, with arbitrary contents.
 func resized[T any](s []T, length int) []T {
 	if length > cap(s) {
-		return make([]T, length, length+length/4)
+		return make([]T, length)
 	}
 	return s[:length]
 }

@@ -6,9 +6,8 @@ import (
 	"slices"
 
 	"example.com/diskann/internal/kmeans"
-	"example.com/diskann/internal/parallel"
 	"example.com/diskann/internal/score"
-	"example.com/diskann/memgraph"
+	"example.com/diskann/ondisk"
 	"example.com/diskann/opq"
 	"example.com/diskann/pq"
 	"example.com/diskann/simd"
@@ -16,10 +15,6 @@ import (
 )
 
 const (
-	refineRounds     = 6
-	refineCandidates = 40
-	// residualRows is how many rows train the rotation and the codebook.
-	residualRows = 16384
 	// weightPower sets the cost of an error along an axis, as a power of its variance.
 	// Queries differ from their neighbours most along the axes that vary most, so
 	// errors there move the estimates most.
@@ -30,52 +25,102 @@ const (
 type TrainOptions struct {
 	Metric           vector.Metric
 	Lists, CodeBytes int
-	Seed             uint64
+	// MultiIndex makes the lists the cells of two half-space codebooks.
+	MultiIndex bool
+	// CodeRows is how many rows train the rotation and the codebook.
+	CodeRows int
+	Seed     uint64
 	// Largest bounds the magnitude of every coordinate of every row to be indexed.
 	Largest float32
-	// Step is called after each of TrainSteps steps.
+	// Step is called after each of the Steps.
 	Step func()
 }
 
-// TrainSteps is the number of steps that Train reports.
-const TrainSteps = 4
+// Steps returns the number of steps that Train reports.
+func (o *TrainOptions) Steps() int {
+	if o.MultiIndex {
+		return 6
+	}
+	return 4
+}
 
-// Train learns a model from one or more distinct rows. It also returns how many of
+// Train learns a quantiser from one or more distinct rows. It also returns how many of
 // them fell in each list; there are fewer lists than asked for if rows run out.
-func Train(ctx context.Context, sample simd.Rows, opts TrainOptions) (*Model, []int, error) {
+func Train(ctx context.Context, sample simd.Rows, opts TrainOptions) (*ondisk.Quantizer, []uint32, error) {
 	m := newModel(sample, opts)
-	points := kmeans.Points{Count: sample.Len(), Dim: sample.Dim, Load: func(dst []float32, row int) { m.centre(dst, sample, row) }}
-	clusters, err := kmeans.Tree(ctx, points, opts.Lists, opts.Seed)
-	if err != nil {
-		return nil, nil, err
+	train := m.trainFlat
+	if opts.MultiIndex {
+		train = m.trainMultiIndex
 	}
-	opts.Step()
-	near, err := nearCentroids(ctx, simd.Floats(clusters.Centroids, sample.Dim), opts.Seed)
+	parts, residuals, err := train(ctx, sample, opts)
 	if err == nil {
-		err = clusters.Refine(ctx, points, near, refineRounds)
+		err = m.trainCodebook(ctx, residuals.points, opts)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
 	opts.Step()
-	residuals, lengths := sampleResiduals(points, clusters)
-	if err := m.trainCodes(ctx, residuals, opts); err != nil {
+	if err := m.storeCentroids(ctx, parts, residuals.tightRadius, opts.Seed); err != nil {
 		return nil, nil, err
 	}
 	opts.Step()
-	m.batch.Apply(clusters.Centroids, nil)
-	m.storeCentroids(clusters.Centroids, lengths[len(lengths)/10])
-	graph, err := memgraph.BuildHNSW(ctx, m.Centroids, opts.Seed)
-	if err != nil {
-		return nil, nil, err
-	}
-	m.Graph = *graph
-	opts.Step()
-	sizes := make([]int, m.Centroids.Len())
-	for _, list := range clusters.Assigned {
+	sizes := make([]uint32, m.Coarse.Lists())
+	for row := range sample.Len() {
+		list := 0
+		for i, part := range parts {
+			list = list*m.Coarse[i].Centroids.Len() + int(part.Assigned[row])
+		}
 		sizes[list]++
 	}
-	return m, sizes, nil
+	return &m.Quantizer, sizes, nil
+}
+
+func (m *Model) centred(sample simd.Rows) kmeans.Points {
+	return kmeans.Points{Count: sample.Len(), Dim: sample.Dim, Load: func(dst []float32, row int) { m.centre(dst, sample, row) }}
+}
+
+// trainFlat clusters the rows, and then fits the rotation to their residuals.
+func (m *Model) trainFlat(ctx context.Context, sample simd.Rows, opts TrainOptions) ([]*kmeans.Clustering, *residualSample, error) {
+	clusters, err := cluster(ctx, m.centred(sample), opts.Lists, opts)
+	if err != nil {
+		return nil, nil, err
+	}
+	residuals := sampleResiduals(m.centred(sample), opts.CodeRows, clusters)
+	if err := m.trainRotation(ctx, residuals.points); err != nil {
+		return nil, nil, err
+	}
+	m.batch.Apply(residuals.points, nil)
+	m.batch.Apply(clusters.Centroids, nil)
+	return []*kmeans.Clustering{clusters}, residuals, nil
+}
+
+// trainMultiIndex fits the rotation to the rows, which leaves its halves
+// uncorrelated and about equally spread, and then clusters each half.
+func (m *Model) trainMultiIndex(ctx context.Context, sample simd.Rows, opts TrainOptions) (halves []*kmeans.Clustering, _ *residualSample, _ error) {
+	if err := m.trainRotation(ctx, sampleResiduals(m.centred(sample), opts.CodeRows).points); err != nil {
+		return nil, nil, err
+	}
+	dim := sample.Dim
+	rotated := (&projector{Model: m}).project(sample, sample.Len(), func(i int) int { return i })
+	axes := func(first, end int) kmeans.Points {
+		return kmeans.Points{Count: sample.Len(), Dim: end - first, Load: func(dst []float32, row int) { copy(dst, rotated[row*dim:][first:end]) }}
+	}
+	for _, points := range []kmeans.Points{axes(0, dim/2), axes(dim/2, dim)} {
+		half, err := cluster(ctx, points, int(math.Sqrt(float64(opts.Lists))), opts)
+		if err != nil {
+			return nil, nil, err
+		}
+		halves = append(halves, half)
+	}
+	return halves, sampleResiduals(axes(0, dim), opts.CodeRows, halves...), nil
+}
+
+func (m *Model) trainRotation(ctx context.Context, points []float32) error {
+	rotation, err := opq.Train(ctx, points, len(m.Centre))
+	if err == nil {
+		m.Rotation, m.batch = *rotation, rotation.Batch()
+	}
+	return err
 }
 
 // newModel finds the centre and the gain.
@@ -100,70 +145,54 @@ func newModel(sample simd.Rows, opts TrainOptions) *Model {
 	return m
 }
 
-// nearCentroids returns, for each centroid, itself and those around it.
-func nearCentroids(ctx context.Context, centroids simd.Rows, seed uint64) ([][]uint32, error) {
-	graph, err := memgraph.BuildHNSW(ctx, centroids, seed)
-	if err != nil {
-		return nil, err
-	}
-	near := make([][]uint32, centroids.Len())
-	routers := parallel.Workers(func() *router { return newRouter(centroids, graph) })
-	return near, parallel.For(ctx, routers, len(near), 64, func(r *router, first, end int) error {
-		for c := first; c < end; c++ {
-			centroids.Load(r.point, c)
-			r.walk.Start(r, 8, []uint32{uint32(c)})
-			for list, _, ok := r.walk.Next(); ok && len(near[c]) < refineCandidates; list, _, ok = r.walk.Next() {
-				near[c] = append(near[c], list)
-			}
-		}
-		return nil
-	})
+// residualSample is some points' offsets from their centroids. There is always one, if only a zero.
+type residualSample struct {
+	// points are scaled to lengths around 1, as a band's are, so no outlier outweighs the rest.
+	points []float32
+	// tightRadius is the length that a tenth of them were under.
+	tightRadius float64
 }
 
-// sampleResiduals returns some points' offsets from their centroids, scaled to
-// length 1 so that no outlier outweighs the rest, and their sorted lengths before.
-// There is always one, if only a zero.
-func sampleResiduals(points kmeans.Points, clusters *kmeans.Clustering) (residuals []float32, lengths []float64) {
-	dim, count := points.Dim, min(points.Count, residualRows)
-	residuals = make([]float32, 0, count*dim)
-	point := make([]float32, dim)
+// sampleResiduals subtracts the centroids of parts, which cover consecutive axes.
+func sampleResiduals(points kmeans.Points, count int, parts ...*kmeans.Clustering) *residualSample {
+	count = min(count, points.Count)
+	s, point := &residualSample{points: make([]float32, 0, count*points.Dim)}, make([]float32, points.Dim)
+	var lengths []float64
 	for i := range count {
-		row := i * points.Count / count
+		row, rest := i*points.Count/count, point
 		points.Load(point, row)
-		simd.Combine(point, 1, point, -1, clusters.Centroids[int(clusters.Assigned[row])*dim:])
+		for _, part := range parts {
+			simd.Combine(rest[:part.Dim], 1, rest, -1, part.Centroids[int(part.Assigned[row])*part.Dim:])
+			rest = rest[part.Dim:]
+		}
 		if length := score.Normalize(point); length > 0 {
-			residuals, lengths = append(residuals, point...), append(lengths, length)
+			simd.Scale(point, 0.75+0.5*float32(i%16)/15)
+			s.points, lengths = append(s.points, point...), append(lengths, length)
 		}
 	}
 	if len(lengths) == 0 {
-		return make([]float32, dim), []float64{0}
-	}
-	// Real lists have rows nearer and farther than their scale, and the codewords must cover them.
-	for i := range lengths {
-		simd.Scale(residuals[i*dim:][:dim], 0.75+0.5*float32(i%16)/15)
+		return &residualSample{points: make([]float32, points.Dim)}
 	}
 	slices.Sort(lengths)
-	return residuals, lengths
+	s.tightRadius = lengths[len(lengths)/10]
+	return s
 }
 
-// trainCodes learns the rotation and the codebook, and overwrites residuals.
-func (m *Model) trainCodes(ctx context.Context, residuals []float32, opts TrainOptions) error {
+// trainCodebook learns the codebook from residuals in the working space, and overwrites them.
+func (m *Model) trainCodebook(ctx context.Context, residuals []float32, opts TrainOptions) error {
 	dim := len(m.Centre)
-	rotation, variances, err := opq.Train(ctx, residuals, dim)
-	if err != nil {
-		return err
-	}
-	m.Rotation, m.batch = *rotation, rotation.Batch()
-	m.batch.Apply(residuals, nil)
-
 	// Few rows make the small variances look smaller than they are.
-	floor := 1e-6/float32(dim) + 0.25*float32(rotation.Block)/float32(len(residuals))
+	variances := slices.Repeat([]float32{1e-6/float32(dim) + 0.25*float32(m.Rotation.Block)/float32(len(residuals))}, dim)
+	for residual := range slices.Chunk(residuals, dim) {
+		for axis, x := range residual {
+			variances[axis] += x * x * float32(dim) / float32(len(residuals))
+		}
+	}
 	weights, importance := make([]float32, dim), make([]float32, dim)
 	var total float32
-	for axis := range variances {
-		variances[axis] += floor
-		weights[axis] = float32(math.Pow(float64(variances[axis]), weightPower))
-		importance[axis] = variances[axis] * weights[axis]
+	for axis, variance := range variances {
+		weights[axis] = float32(math.Pow(float64(variance), weightPower))
+		importance[axis] = variance * weights[axis]
 		total += weights[axis]
 	}
 	simd.Scale(weights, 1/total)
@@ -172,34 +201,4 @@ func (m *Model) trainCodes(ctx context.Context, residuals []float32, opts TrainO
 		m.Codebook = *book
 	}
 	return err
-}
-
-// storeCentroids keeps the centroids in the narrowest element type that moves none
-// by a noticeable part of a tight list's radius. Routing waits on memory, so
-// narrow centroids are fast as well as small.
-func (m *Model) storeCentroids(centroids []float32, radius float64) {
-	dim, largest := len(m.Centre), max(slices.Max(centroids), -slices.Min(centroids))
-	if gain := float32(math.Ldexp(1, math.Ilogb(127/float64(max(largest, 0.25))))); gain > 1 {
-		simd.Scale(centroids, gain)
-		m.Gain, radius = m.Gain*gain, radius*float64(gain)
-	}
-	whole := make([]int8, len(centroids))
-	for i, x := range centroids {
-		whole[i] = int8(max(-127, min(math.Round(float64(x)), 127)))
-	}
-	moved := make([]float32, 1)
-	fits := func(stored simd.Rows) bool {
-		for c := range stored.Len() {
-			if stored.Slice(c, c+1).SquaredL2(moved, centroids[c*dim:][:dim], nil); math.Sqrt(float64(moved[0])) > radius/6 {
-				return false
-			}
-		}
-		return true
-	}
-	if m.Centroids = (simd.Rows{Data: simd.Bytes(whole), Dim: dim, Element: vector.Int8}); fits(m.Centroids) {
-		return
-	}
-	if m.Centroids = simd.Halves(centroids, dim); !fits(m.Centroids) {
-		m.Centroids = simd.Floats(centroids, dim)
-	}
 }

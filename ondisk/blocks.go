@@ -2,6 +2,7 @@ package ondisk
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -97,21 +98,20 @@ func (l *Layout) Check(path string, data []byte, block int) error {
 	return nil
 }
 
-// Sweep reads the blocks file from start to end, and passes visit a few megabytes
-// of checked blocks at a time, with the number of the first.
-func (l *Layout) Sweep(file io.ReaderAt, path string, visit func(data []byte, first int) error) error {
-	step := max(1, 8<<20/l.BlockBytes)
+// SweepBytes is about how much Sweep reads at a time.
+const SweepBytes = 2 << 20
+
+// Sweep reads the blocks file from block first to its end, and passes visit a run of
+// blocks at a time, unchecked, with the number of the run's first.
+func (l *Layout) Sweep(file io.ReaderAt, path string, first int, visit func(data []byte, first int) error) error {
+	step := max(1, SweepBytes/l.BlockBytes)
 	buffer := make([]byte, min(step, l.Blocks())*l.BlockBytes)
-	for first := 0; first < l.Blocks(); first += step {
-		count := min(step, l.Blocks()-first)
-		data := buffer[:count*l.BlockBytes]
-		if _, err := file.ReadAt(data, l.Offset(first)); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		for i := range count {
-			if err := l.Check(path, data[i*l.BlockBytes:], first+i); err != nil {
-				return err
-			}
+	for ; first < l.Blocks(); first += step {
+		data := buffer[:min(step, l.Blocks()-first)*l.BlockBytes]
+		if _, err := file.ReadAt(data, l.Offset(first)); errors.Is(err, io.EOF) {
+			return Corrupt(path, io.ErrUnexpectedEOF)
+		} else if err != nil {
+			return err
 		}
 		if err := visit(data, first); err != nil {
 			return err
@@ -120,33 +120,37 @@ func (l *Layout) Sweep(file io.ReaderAt, path string, visit func(data []byte, fi
 	return nil
 }
 
-// BlockWriter writes rows in slot order. Their edges are left for a later pass.
+// BlockWriter writes rows in slot order, with zeros for their edges. It is plain
+// data, so that a build can save it and go on later.
 type BlockWriter struct {
-	out         io.Writer
-	layout      Layout
-	data        []byte
-	block       Block
-	number, row int
+	Layout      Layout
+	Data        []byte
+	Number, Row int
+
+	block Block
 }
 
 // NewBlockWriter returns a writer for exactly the layout's rows.
-func NewBlockWriter(out io.Writer, layout Layout) *BlockWriter {
-	return &BlockWriter{out: out, layout: layout, data: make([]byte, layout.BlockBytes)}
+func NewBlockWriter(layout Layout) *BlockWriter {
+	return &BlockWriter{Layout: layout, Data: make([]byte, layout.BlockBytes)}
 }
 
+// Written returns how many bytes the writer has written.
+func (w *BlockWriter) Written() int64 { return w.Layout.Offset(w.Number) }
+
 // Append writes the next slot.
-func (w *BlockWriter) Append(id uint32, row []byte) error {
-	if w.row == 0 {
-		clear(w.data)
-		w.block = w.layout.View(w.data, w.number)
+func (w *BlockWriter) Append(out io.Writer, id uint32, row []byte) error {
+	if w.block.IDs == nil {
+		w.block = w.Layout.View(w.Data, w.Number)
 	}
-	copy(w.block.Vectors.Data[w.row*len(row):], row)
-	w.block.IDs[w.row] = id
-	if w.row++; w.row < len(w.block.IDs) {
+	copy(w.block.Vectors.Data[w.Row*len(row):], row)
+	w.block.IDs[w.Row] = id
+	if w.Row++; w.Row < len(w.block.IDs) {
 		return nil
 	}
-	w.layout.Seal(w.data, w.number)
-	w.number, w.row = w.number+1, 0
-	_, err := w.out.Write(w.data)
+	w.Layout.Seal(w.Data, w.Number)
+	_, err := out.Write(w.Data)
+	clear(w.Data)
+	w.Number, w.Row, w.block = w.Number+1, 0, Block{}
 	return err
 }

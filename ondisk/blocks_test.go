@@ -62,9 +62,9 @@ func TestRowsIDsAndEdgesComeBack(t *testing.T) {
 			Element: rapid.SampledFrom(reference.Elements).Draw(t, "element"),
 		}, rapid.IntRange(0, MaxEdges).Draw(t, "edges"), rapid.Uint32().Draw(t, "salt"))
 		var file bytes.Buffer
-		rows, w := noise(1, l.Rows*l.RowBytes()), NewBlockWriter(&file, l)
+		rows, w := noise(1, l.Rows*l.RowBytes()), NewBlockWriter(l)
 		for slot := range l.Rows {
-			if err := w.Append(^uint32(slot), rows[slot*l.RowBytes():][:l.RowBytes()]); err != nil {
+			if err := w.Append(&file, ^uint32(slot), rows[slot*l.RowBytes():][:l.RowBytes()]); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -75,7 +75,7 @@ func TestRowsIDsAndEdgesComeBack(t *testing.T) {
 		}
 		edgesOf := func(slot int) []uint32 { return slices.Repeat([]uint32{uint32(slot)}, l.Edges) }
 		swept := 0
-		err := l.Sweep(bytes.NewReader(file.Bytes()), "a", func(data []byte, _ int) error { swept += len(data); return nil })
+		err := l.Sweep(bytes.NewReader(file.Bytes()), "a", 0, func(data []byte, _ int) error { swept += len(data); return nil })
 		if err != nil || swept != file.Len() {
 			t.Fatalf("swept %d of %d bytes, error %v", swept, file.Len(), err)
 		}
@@ -136,7 +136,8 @@ func TestSlotsOfHugeSegments(t *testing.T) {
 		must(t, errors.Join(err, file.Close()))
 		must(t, CheckSize("a", stat.Size(), l.Offset(l.Blocks())))
 	}
-	if from, to := codeRange(math.MaxInt32, MaxRows, 63); from != (1<<31-16)*64 || to != MaxRows*64 {
-		t.Errorf("the codes lie from %d to %d", from, to)
+	codes := NewCodeWriter(63, []uint32{MaxRows})
+	if codes.Slot = math.MaxInt32; codes.Written() != (1<<31-16)*64 {
+		t.Errorf("the codes of slot %d lie at %d", codes.Slot, codes.Written())
 	}
 }

@@ -11,10 +11,11 @@ type Lists struct {
 	Bands []Band
 	// Checksums holds, for each list, the checksum of the code blocks that it touches.
 	Checksums []uint32
-	// Reach holds, for inner product only, how far each list's best row is expected
-	// to score above its centroid.
+	// Reach holds, for inner product only, how far the best row is expected to score
+	// above each stored centroid, part after part.
 	Reach []float32
-	// Hubs are the lists with the longest rows, where inner-product routing also starts.
+	// Hubs are the first part's centroids with the longest rows, where inner-product
+	// routing also starts.
 	Hubs []uint32
 }
 
@@ -30,7 +31,7 @@ type Band struct {
 	// Miss is the mean squared length of the coding error, and Error its variance
 	// along a typical direction.
 	Miss, Error float32
-	Flags uint32
+	Flags       uint32
 }
 
 // The flags of a band.
@@ -55,9 +56,9 @@ func (l *Lists) sections(c *codec) {
 	array(c, &l.Hubs)
 }
 
-func (l *Lists) check(lists, rows int) error {
-	bands := len(l.Bands) - 1
-	valid := len(l.Starts) == lists+1 && len(l.Checksums) == lists && (len(l.Reach) == 0 || len(l.Reach) == lists) &&
+func (l *Lists) check(coarse Coarse, rows int) error {
+	lists, bands := coarse.Lists(), len(l.Bands)-1
+	valid := len(l.Starts) == lists+1 && len(l.Checksums) == lists && (len(l.Reach) == 0 || len(l.Reach) == coarse.Centroids()) &&
 		bands > 0 && l.Starts[0] == 0 && int(l.Starts[lists]) == bands && l.Bands[0].First == 0 && int(l.Bands[bands].First) == rows
 	for list := 0; valid && list < lists; list++ {
 		valid = l.Starts[list] <= l.Starts[list+1] && int(l.Starts[list+1]) <= bands
@@ -66,7 +67,7 @@ func (l *Lists) check(lists, rows int) error {
 		}
 	}
 	for _, hub := range l.Hubs {
-		valid = valid && int(hub) < lists
+		valid = valid && int(hub) < coarse[0].Centroids.Len()
 	}
 	if !valid {
 		return errors.New("inconsistent lists")

@@ -88,6 +88,14 @@ func (s *SegmentInfo) Files() []string {
 	return []string{s.Quantizer.Name, s.Lists.Name, s.Codes, s.Blocks}
 }
 
+// Files returns the names of all segments' files.
+func (m *Manifest) Files() (names []string) {
+	for i := range m.Segments {
+		names = append(names, m.Segments[i].Files()...)
+	}
+	return names
+}
+
 // FileName returns the name of one of the files that a build writes.
 func FileName(build uint64, kind string) string { return fmt.Sprintf("diskann-%016x.%s", build, kind) }
 

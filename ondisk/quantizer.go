@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"errors"
 
-	"example.com/diskann/memgraph"
 	"example.com/diskann/opq"
 	"example.com/diskann/pq"
-	"example.com/diskann/simd"
-	"example.com/diskann/vector"
 )
 
 // Quantizer is all that training learns. Centroids and codes live in the working
@@ -17,14 +14,11 @@ import (
 type Quantizer struct {
 	Centre []float32
 	// Gain is a power of two that brings the centroids into the range of an int8, if it can.
-	Gain      float32
-	Rotation  opq.Rotation
-	Codebook  pq.Codebook
-	Centroids simd.Rows
-	Graph     memgraph.Graph
+	Gain     float32
+	Rotation opq.Rotation
+	Codebook pq.Codebook
+	Coarse   Coarse
 }
-
-const maxLayers = 16
 
 func (q *Quantizer) sections(c *codec) {
 	array(c, &q.Centre)
@@ -39,25 +33,14 @@ func (q *Quantizer) sections(c *codec) {
 	array(c, &q.Codebook.Words)
 	array(c, &q.Codebook.Weights)
 
-	number(c, &q.Centroids.Element)
-	array(c, &q.Centroids.Data)
-
-	array(c, &q.Graph.Ranked)
-	layers := len(q.Graph.Layers)
-	if number(c, &layers); c.out == nil {
-		q.Graph.Layers = make([]memgraph.Layer, min(layers, maxLayers))
-	}
-	for i := range q.Graph.Layers {
-		number(c, &q.Graph.Layers[i].Degree)
-		array(c, &q.Graph.Layers[i].Links)
-	}
+	q.Coarse.sections(c)
 }
 
 // prepare readies a quantiser that was read back, and checks that it is safe to use.
 func (q *Quantizer) prepare(dim int) error {
-	q.Rotation.Dim, q.Centroids.Dim = dim, dim
-	if len(q.Centre) != dim || len(q.Codebook.Weights) != dim || q.Centroids.Element > vector.Int8 {
+	q.Rotation.Dim = dim
+	if len(q.Centre) != dim || len(q.Codebook.Weights) != dim {
 		return errors.New("inconsistent quantiser")
 	}
-	return cmp.Or(q.Rotation.Check(), q.Codebook.Prepare(), q.Graph.Check(q.Centroids.Len()))
+	return cmp.Or(q.Rotation.Check(), q.Codebook.Prepare(), q.Coarse.check(dim))
 }

@@ -74,3 +74,18 @@ func number[T ~int | ~uint8](c *codec, n *T) {
 	value(c, &stored)
 	*n = T(stored)
 }
+
+// repeated is a number, at most limit, and then the sections of that many items.
+func repeated[T any](c *codec, items *[]T, limit int, sections func(*T)) {
+	count := len(*items)
+	if number(c, &count); count > limit {
+		c.err = errors.New("a count is out of range")
+		return
+	}
+	if c.out == nil {
+		*items = make([]T, count)
+	}
+	for i := range *items {
+		sections(&(*items)[i])
+	}
+}

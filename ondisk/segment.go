@@ -22,27 +22,45 @@ type Segment struct {
 	Metric vector.Metric
 	Quantizer
 	Lists
-	// Codes holds the code blocks, and simd.ScanSlack bytes more.
-	Codes   []byte
 	Layout  Layout
 	Ladders []Ladder
 
-	memory []mmap.MMap
+	codes    []byte // with simd.ScanSlack bytes more; nil if they stay in codeFile
+	codeFile vfs.File
+	memory   []mmap.MMap
+}
+
+// Residence says where a loaded segment's codes are.
+type Residence bool
+
+// Searches want the codes in RAM. Checking and building can do with them on disk.
+const (
+	CodesInRAM  Residence = false
+	CodesOnDisk Residence = true
+)
+
+// LoadQuantizer returns a segment that has only its quantiser.
+//
+// Files are read into anonymous memory, not mapped: that memory can have huge
+// pages, and a file cut short later cannot fault the process.
+func LoadQuantizer(files vfs.FS, dir string, m *Manifest, info *SegmentInfo) (*Segment, error) {
+	shape := vector.Shape{Rows: info.Rows, Dim: m.Dim, Element: m.Element}
+	s := &Segment{Metric: m.Metric, Layout: NewLayout(shape, info.Edges, info.Salt), Ladders: info.Ladders}
+	if err := s.loadSections(files, dir, info.Quantizer, s.Quantizer.sections, func() error { return s.prepare(m.Dim) }); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
 }
 
 // LoadSegment reads and checks everything of a segment but its blocks.
-//
-// The files are read into anonymous memory, not mapped: that memory can have huge
-// pages, and a file cut short later cannot fault the process.
-func LoadSegment(files vfs.FS, dir string, m *Manifest, info *SegmentInfo) (*Segment, error) {
-	shape := vector.Shape{Rows: info.Rows, Dim: m.Dim, Element: m.Element}
-	s := &Segment{Metric: m.Metric, Layout: NewLayout(shape, info.Edges, info.Salt), Ladders: info.Ladders}
-	err := s.loadSections(files, dir, info.Quantizer, s.Quantizer.sections, func() error { return s.prepare(m.Dim) })
-	if err == nil {
-		err = s.loadSections(files, dir, info.Lists, s.Lists.sections, func() error { return s.check(s.Centroids.Len(), info.Rows) })
+func LoadSegment(files vfs.FS, dir string, m *Manifest, info *SegmentInfo, codes Residence) (*Segment, error) {
+	s, err := LoadQuantizer(files, dir, m, info)
+	if err != nil {
+		return nil, err
 	}
+	err = s.loadSections(files, dir, info.Lists, s.Lists.sections, func() error { return s.check(s.Coarse, info.Rows) })
 	if err == nil {
-		err = s.loadCodes(files, files.PathJoin(dir, info.Codes))
+		err = s.loadCodes(files, files.PathJoin(dir, info.Codes), codes)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -68,18 +86,26 @@ func (s *Segment) loadSections(files vfs.FS, dir string, file File, sections fun
 	return nil
 }
 
-func (s *Segment) loadCodes(files vfs.FS, path string) (err error) {
-	codeBytes := s.Codebook.CodeBytes()
-	_, size := codeRange(0, uint32(s.Layout.Rows), codeBytes)
-	if s.Codes, err = s.read(files, path, int64(size), simd.ScanSlack); err != nil {
+func (s *Segment) codeFileBytes() int {
+	return (s.Layout.Rows + simd.BlockRows - 1) / simd.BlockRows * simd.BlockBytes(s.Codebook.CodeBytes())
+}
+
+func (s *Segment) loadCodes(files vfs.FS, path string, codes Residence) (err error) {
+	if codes == CodesOnDisk {
+		s.codeFile, err = OpenFile(files, path, int64(s.codeFileBytes()))
+	} else {
+		s.codes, err = s.read(files, path, int64(s.codeFileBytes()), simd.ScanSlack)
+	}
+	if err != nil {
 		return err
 	}
-	return parallel.Each(context.Background(), len(s.Checksums), func(list int) error {
-		first, end := s.Slots(uint32(list))
-		if from, to := codeRange(first, end, codeBytes); first < end && checksum(s.Codes[from:to]) != s.Checksums[list] {
-			return Corrupt(path, fmt.Errorf("list %d: %w", list, errChecksum))
+	return parallel.For(context.Background(), parallel.Workers(s.NewCodeReader), len(s.Checksums), 1024, func(r *CodeReader, list, end int) error {
+		for ; list < end && r.Err == nil; list++ {
+			if r.checksum(s.Slots(uint32(list))) != s.Checksums[list] && r.Err == nil {
+				return Corrupt(path, fmt.Errorf("list %d: %w", list, errChecksum))
+			}
 		}
-		return nil
+		return r.Err
 	})
 }
 
@@ -142,6 +168,9 @@ func (s *Segment) RAMBytes() (total int64) {
 func (s *Segment) Close() (err error) {
 	for _, memory := range s.memory {
 		err = errors.Join(err, memory.Unmap())
+	}
+	if s.codeFile != nil {
+		err = errors.Join(err, s.codeFile.Close())
 	}
 	*s = Segment{}
 	return err

@@ -30,14 +30,13 @@ func put(t testing.TB, files vfs.FS, name string, data []byte) {
 // writeCodes writes codes, each with its correction byte, for lists that end at the given slots.
 func writeCodes(codes []byte, codeBytes int, ends []uint32) (file []byte, checksums []uint32, err error) {
 	var out bytes.Buffer
-	w := NewCodeWriter(&out, codeBytes, ends)
+	w := NewCodeWriter(codeBytes, ends)
 	for code := range slices.Chunk(codes, codeBytes+1) {
-		if err := w.Append(code); err != nil {
+		if err := w.Append(&out, code); err != nil {
 			return nil, nil, err
 		}
 	}
-	checksums, err = w.Finish()
-	return out.Bytes(), checksums, err
+	return out.Bytes(), w.Checksums, nil
 }
 
 func TestEachListsChecksumCoversTheBlocksThatItTouches(t *testing.T) {
@@ -82,10 +81,10 @@ func newFolder(t testing.TB) *folder {
 	f.info = &f.manifest.Segments[0]
 	values := slices.Concat(reference.Normal(1, 16, 4, 0, 1)...)
 	f.quantizer = Quantizer{
-		Centre: values[:4], Gain: 2, Centroids: simd.Halves(values[:12], 4),
+		Centre: values[:4], Gain: 2,
 		Rotation: opq.Rotation{Dim: 4, Block: 4, Matrix: simd.Bytes(values[:16])},
 		Codebook: pq.Codebook{Axes: []uint32{0, 1, 2, 3}, Ends: []uint32{1, 4}, Words: values, Weights: []float32{1, 1, 1, 1}},
-		Graph:    memgraph.Graph{Ranked: []uint32{1}, Layers: []memgraph.Layer{{Degree: 1, Links: []uint32{1, 2, 0}}}},
+		Coarse:   Coarse{{simd.Halves(values[:12], 4), memgraph.Graph{Ranked: []uint32{1}, Layers: []memgraph.Layer{{Degree: 1, Links: []uint32{1, 2, 0}}}}}},
 	}
 	must(t, f.quantizer.Codebook.Prepare())
 	f.lists = Lists{
@@ -117,14 +116,16 @@ func (f *folder) seal(t testing.TB, file *File, data []byte) {
 	file.Size, file.Checksum = int64(len(data)), checksum(data)
 }
 
-func (f *folder) load() (*Segment, error) { return LoadSegment(f.files, "", f.manifest, f.info) }
+func (f *folder) load() (*Segment, error) {
+	return LoadSegment(f.files, "", f.manifest, f.info, CodesInRAM)
+}
 
 func TestSegmentComesBack(t *testing.T) {
 	f := newFolder(t)
 	s, err := f.load()
 	must(t, err)
 	defer s.Close()
-	if !reflect.DeepEqual(s.Quantizer, f.quantizer) || !reflect.DeepEqual(s.Lists, f.lists) || !bytes.Equal(s.Codes, append(f.codes, make([]byte, simd.ScanSlack)...)) {
+	if !reflect.DeepEqual(s.Quantizer, f.quantizer) || !reflect.DeepEqual(s.Lists, f.lists) || !bytes.Equal(s.codes, append(f.codes, make([]byte, simd.ScanSlack)...)) {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -179,10 +180,10 @@ func wantSafeOrCorrupt(t *testing.T, quantizer, lists []byte) {
 		return
 	}
 	defer s.Close()
-	point, walk := make([]float32, s.Layout.Dim), memgraph.NewWalk(&s.Graph)
+	point, walk := make([]float32, s.Layout.Dim), memgraph.NewWalk(&s.Coarse[0].Graph)
 	s.Rotation.Apply(point, s.Centre)
 	s.Codebook.NewTable().Fill(point)
-	walk.Start(&memgraph.Euclidean{Points: s.Centroids, Query: point}, 2, s.Hubs)
+	walk.Start(&memgraph.Euclidean{Points: s.Coarse[0].Centroids, Query: point[:s.Coarse[0].Centroids.Dim]}, 2, s.Hubs)
 	for list, _, ok := walk.Next(); ok; list, _, ok = walk.Next() {
 		if first, end := s.Slots(list); first > end || int(end) > s.Layout.Rows {
 			t.Fatalf("list %d has the slots from %d to %d", list, first, end)

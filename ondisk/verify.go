@@ -16,7 +16,7 @@ func Verify(ctx context.Context, files vfs.FS, dir string) error {
 
 func (m *Manifest) verify(ctx context.Context, files vfs.FS, dir string) error {
 	for i := range m.Segments {
-		segment, err := LoadSegment(files, dir, m, &m.Segments[i])
+		segment, err := LoadSegment(files, dir, m, &m.Segments[i], CodesOnDisk)
 		if err != nil {
 			return err
 		}
@@ -34,8 +34,11 @@ func (l *Layout) verify(ctx context.Context, files vfs.FS, path string) error {
 		return err
 	}
 	seen := make([]uint64, (l.Rows+63)/64)
-	err = l.Sweep(file, path, func(data []byte, number int) error {
+	err = l.Sweep(file, path, 0, func(data []byte, number int) error {
 		for ; len(data) > 0; data, number = data[l.BlockBytes:], number+1 {
+			if err := l.Check(path, data, number); err != nil {
+				return err
+			}
 			block := l.View(data, number)
 			for row, id := range block.IDs {
 				if int(id) >= l.Rows || seen[id/64]>>(id%64)&1 != 0 {

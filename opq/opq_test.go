@@ -22,16 +22,16 @@ func correlated(count, dim int) [][]float32 {
 	return points
 }
 
-func train(t *testing.T, points [][]float32) (*Rotation, []float32) {
+func train(t *testing.T, points [][]float32) *Rotation {
 	t.Helper()
-	r, variances, err := Train(t.Context(), slices.Concat(points...), len(points[0]))
+	r, err := Train(t.Context(), slices.Concat(points...), len(points[0]))
 	if err == nil {
 		err = r.Check()
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	return r, variances
+	return r
 }
 
 func rotate(r *Rotation, point []float32) []float32 {
@@ -82,7 +82,7 @@ func wantBatchToMatch(t *testing.T, r *Rotation, points [][]float32) {
 func TestRotationFindsThePrincipalAxes(t *testing.T) {
 	for _, dim := range []int{1, 3, 33, 101} {
 		points := correlated(601, dim)
-		r, variances := train(t, points)
+		r := train(t, points)
 		wantOrthogonal(t, r)
 		wantBatchToMatch(t, r, points)
 		columns := make([][]float32, dim)
@@ -90,6 +90,15 @@ func TestRotationFindsThePrincipalAxes(t *testing.T) {
 			for axis, x := range rotate(r, point) {
 				columns[axis] = append(columns[axis], x)
 			}
+		}
+		var variances []float32
+		var halves [2]float32
+		for axis, column := range columns {
+			variances = append(variances, float32(reference.Dot(column, column))/float32(len(points)))
+			halves[min(axis/max(dim/2, 1), 1)] += variances[axis]
+		}
+		if max(halves[0]-halves[1], halves[1]-halves[0]) > slices.Max(variances) {
+			t.Errorf("dim %d: the halves have variances %v", dim, halves)
 		}
 		for i := range dim {
 			want := make([]float32, dim)
@@ -105,10 +114,7 @@ func TestRotationFindsThePrincipalAxes(t *testing.T) {
 
 func TestDegeneratePointsStillGiveARotation(t *testing.T) {
 	for _, points := range [][][]float32{{make([]float32, 20)}, correlated(2, 20)} {
-		r, variances := train(t, points)
-		if wantOrthogonal(t, r); !(slices.Min(variances) >= 0) {
-			t.Errorf("variances %v", variances)
-		}
+		wantOrthogonal(t, train(t, points))
 	}
 }
 
@@ -117,7 +123,7 @@ func TestWideRotationIsBlockDiagonal(t *testing.T) {
 		t.Skip("the eigenvectors are slow under the race detector")
 	}
 	points := correlated(100, 2*maxDense+7)
-	r, _ := train(t, points)
+	r := train(t, points)
 	if r.Block >= r.Dim {
 		t.Fatalf("the block is %d of %d", r.Block, r.Dim)
 	}

@@ -69,15 +69,15 @@ func (r *Rotation) Apply(dst, src []float32) {
 }
 
 // Train returns the rotation to the principal axes of one or more points around
-// the origin, and the points' variance along each axis.
-func Train(ctx context.Context, points []float32, dim int) (*Rotation, []float32, error) {
+// the origin. Within a block, the axes go in turn to its first half and its second.
+func Train(ctx context.Context, points []float32, dim int) (*Rotation, error) {
 	r := &Rotation{Dim: dim, Block: dim}
 	if dim > 2*maxDense {
 		r.Block = maxDense / 4
 	} else if dim > maxDense {
 		r.Block = maxDense / 2
 	}
-	matrix, variances := make([]float32, r.entries()), make([]float32, dim)
+	matrix := make([]float32, r.entries())
 	err := parallel.Each(ctx, (dim+r.Block-1)/r.Block, func(block int) error {
 		first := block * r.Block
 		size := min(r.Block, dim-first)
@@ -87,10 +87,10 @@ func Train(ctx context.Context, points []float32, dim int) (*Rotation, []float32
 		}
 		var axes mat.Dense
 		eigen.VectorsTo(&axes)
-		for i, value := range eigen.Values(nil) {
-			variances[first+i] = float32(max(value, 0))
+		for rank := range size {
+			axis := rank/2 + (1-rank%2)*(size/2)
 			for j := range size {
-				matrix[first*r.Block+i*size+j] = float32(axes.At(j, i))
+				matrix[first*r.Block+axis*size+j] = float32(axes.At(j, rank))
 			}
 		}
 		return nil
@@ -100,7 +100,7 @@ func Train(ctx context.Context, points []float32, dim int) (*Rotation, []float32
 		stored = simd.Halves(matrix, 1)
 	}
 	r.Matrix, r.Element = stored.Data, stored.Element
-	return r, variances, err
+	return r, err
 }
 
 // covariance returns the second moments of the first size axes of count points.

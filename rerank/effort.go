@@ -40,7 +40,7 @@ func climb(steps []ondisk.Step, recall float64) (ondisk.Effort, bool) {
 	return between(low.Effort, high.Effort, (recall-low.Recall)/(high.Recall-low.Recall)), true
 }
 
-// between interpolates linearly, which errs on the safe side: recall is concave in effort.
+// between interpolates linearly between efforts that lie close together.
 func between(a, b ondisk.Effort, part float64) ondisk.Effort {
 	return ondisk.Effort{
 		Lists:    int(math.Ceil(float64(a.Lists) + part*float64(b.Lists-a.Lists))),

@@ -105,7 +105,7 @@ func (s *Searcher) search(ctx context.Context, query []float32) error {
 		}
 	}
 	s.work.Lists, s.work.Codes = len(s.scanner.Probed), s.scanner.Codes
-	return nil
+	return s.scanner.Err()
 }
 
 // chooseEffort sets the effort, and reports whether any short of reading every row

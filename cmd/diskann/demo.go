@@ -52,8 +52,8 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	printField("data", "%s, with %d rows held out as queries", origin, len(queries))
-	printField("built", "%s", summary)
+	cli.PrintField("data", "%s, with %d rows held out as queries", origin, len(queries))
+	cli.PrintField("built", "%s", summary)
 	truth, err := exactNeighbors(ctx, base, queries, min(int(c.K)+demoTiedRows, diskann.MaxK), c.Metric)
 	if err != nil {
 		return err
@@ -103,10 +103,10 @@ func (c *demoCommand) measure(ctx context.Context, dir string, queries [][]float
 		return err
 	}
 	info := index.Info()
-	printField("recall", "%.4f at k=%d against exact search, for a target of %v", recall, j.table.K, c.Recall)
+	cli.PrintField("recall", "%.4f at k=%d against exact search, for a target of %v", recall, j.table.K, c.Recall)
 	printLatency(alone)
 	printThroughput(together)
-	printField("RAM", "%v for the index, which takes %v on disk", cli.Size(info.RAMBytes), cli.Size(info.DiskBytes))
+	cli.PrintField("RAM", "%v for the index, which takes %v on disk", cli.Size(info.RAMBytes), cli.Size(info.DiskBytes))
 	printEngine(info)
 	return nil
 }

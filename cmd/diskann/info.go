@@ -23,17 +23,17 @@ func (c *infoCommand) Run() error {
 	defer index.Close()
 	info := index.Info()
 	if c.JSON {
-		return printJSON(info)
+		return cli.PrintJSON(info)
 	}
-	printField("rows", "%s", humanize.Comma(int64(info.Rows)))
-	printField("dimensions", "%d %v", info.Dim, info.Element)
-	printField("metric", "%v", info.Metric)
-	printField("lists", "%d", info.Lists)
-	printField("code", "%d bytes a row", info.CodeBytes)
-	printField("edges", "%d a row", info.Edges)
-	printField("RAM", "%v", cli.Size(info.RAMBytes))
-	printField("disk", "%v", cli.Size(info.DiskBytes))
-	printField("format", "%v", info.Format)
+	cli.PrintField("rows", "%s", humanize.Comma(int64(info.Rows)))
+	cli.PrintField("dimensions", "%d %v", info.Dim, info.Element)
+	cli.PrintField("metric", "%v", info.Metric)
+	cli.PrintField("lists", "%d (%v)", info.Lists, info.Coarse)
+	cli.PrintField("code", "%d bytes a row", info.CodeBytes)
+	cli.PrintField("edges", "%d a row", info.Edges)
+	cli.PrintField("RAM", "%v", cli.Size(info.RAMBytes))
+	cli.PrintField("disk", "%v", cli.Size(info.DiskBytes))
+	cli.PrintField("format", "%v", info.Format)
 	printEngine(info)
 	return nil
 }
@@ -43,7 +43,7 @@ func printEngine(info diskann.Info) {
 	if info.Direct {
 		path = "direct"
 	}
-	printField("engine", "%s (%s), %s kernels", info.IO, path, info.SIMD)
+	cli.PrintField("engine", "%s (%s), %s kernels", info.IO, path, info.SIMD)
 }
 
 type verifyCommand struct {

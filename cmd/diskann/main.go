@@ -2,10 +2,6 @@
 package main
 
 import (
-	"encoding/json"
-	"fmt"
-	"os"
-
 	"example.com/diskann/internal/cli"
 )
 
@@ -19,11 +15,4 @@ type commands struct {
 
 func main() {
 	cli.Main("diskann", "Search SSD-resident vector indexes. diskann-build builds them and diskann-serve serves them.", &commands{})
-}
-
-func printJSON(value any) error { return json.NewEncoder(os.Stdout).Encode(value) }
-
-// printField prints one line of a two-column report.
-func printField(name, format string, args ...any) {
-	fmt.Printf("%-12s%s\n", name, fmt.Sprintf(format, args...))
 }

@@ -43,22 +43,22 @@ func (r *report) measureRecall(truthPath string, found vecfile.Neighbors) error 
 }
 
 func (r *report) print() {
-	printField("queries", "%d", r.Queries)
+	cli.PrintField("queries", "%d", r.Queries)
 	if r.Recall != nil {
-		printField("recall", "%.4f at k=%d (%.4f not counting ties)", *r.Recall, r.k, *r.RecallStrict)
+		cli.PrintField("recall", "%.4f at k=%d (%.4f not counting ties)", *r.Recall, r.k, *r.RecallStrict)
 	}
 	printLatency(r.Stats)
 	printThroughput(r.Stats)
-	printField("RAM", "%v for the index, %v peak resident", cli.Size(r.IndexRAMBytes), cli.Size(r.RSSBytes))
+	cli.PrintField("RAM", "%v for the index, %v peak resident", cli.Size(r.IndexRAMBytes), cli.Size(r.RSSBytes))
 	printEngine(r.info)
 }
 
 func printLatency(s workload.Stats) {
-	printField("latency", "%.0f µs mean, %.0f µs median, %.0f µs p99, with %d in flight",
+	cli.PrintField("latency", "%.0f µs mean, %.0f µs median, %.0f µs p99, with %d in flight",
 		s.MeanMicros, s.P50Micros, s.P99Micros, s.Concurrency)
 }
 
 func printThroughput(s workload.Stats) {
-	printField("throughput", "%.0f queries/s, with %d in flight", s.QPS, s.Concurrency)
-	printField("per query", "%.1f reads of 4 KiB, %.0f codes in %.1f lists", s.Reads, s.Codes, s.Lists)
+	cli.PrintField("throughput", "%.0f queries/s, with %d in flight", s.QPS, s.Concurrency)
+	cli.PrintField("per query", "%.1f reads of 4 KiB, %.0f codes in %.1f lists", s.Reads, s.Codes, s.Lists)
 }

@@ -59,7 +59,7 @@ func (c *searchCommand) Run(ctx context.Context) error {
 		return err
 	}
 	if c.JSON {
-		return printJSON(report)
+		return cli.PrintJSON(report)
 	}
 	if c.previews() {
 		printPreview(job.answers, report.Queries)

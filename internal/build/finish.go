@@ -11,40 +11,55 @@ import (
 	"example.com/diskann/internal/calibrate"
 	"example.com/diskann/internal/exact"
 	"example.com/diskann/internal/parallel"
+	"example.com/diskann/internal/score"
 	"example.com/diskann/internal/topk"
 	"example.com/diskann/ivf"
 	"example.com/diskann/ondisk"
 	"example.com/diskann/rerank"
 	"example.com/diskann/simd"
+	"example.com/diskann/vector"
 )
 
 // finish opens the segment as a search would, gives it its edges and calibrates it.
-func (b *builder) finish(ctx context.Context) (err error) {
-	b.model = nil
-	segment, err := ondisk.LoadSegment(b.FS, b.folder.dir, &b.manifest, &b.segment)
-	if err != nil {
-		return err
+func (b *builder) finish(ctx context.Context) error {
+	segment, err := ondisk.LoadSegment(b.FS, b.folder.dir, b.manifest(), &b.state.Segment, b.plan.codes)
+	return b.withSegment(segment, err, func() error {
+		queries := b.usableQueries()
+		if err := b.sweep(ctx, segment, queries); err != nil || len(queries) == 0 {
+			return err
+		}
+		return b.calibrate(ctx, segment, queries)
+	})
+}
+
+// usableQueries leaves out repeats, and zero vectors where every row ties for them.
+func (b *builder) usableQueries() (queries []calibrate.Query) {
+	seen := make(rowSet, 2*len(b.sample.queries)+1)
+	for i, query := range b.sample.queries {
+		if seen.add(simd.Bytes(query)) && (b.Metric == vector.L2 || score.Norm(query) > 0) {
+			queries = append(queries, calibrate.Query{Vector: query, Slot: b.state.QuerySlots[i]})
+		}
 	}
-	defer func() { err = cmp.Or(err, segment.Close()) }()
-	queries := b.sample.usableQueries(b.Metric)
-	if err := b.sweep(ctx, segment, queries); err != nil || len(queries) == 0 {
-		return err
-	}
+	return queries
+}
+
+func (b *builder) calibrate(ctx context.Context, segment *ondisk.Segment, queries []calibrate.Query) (err error) {
 	var store *rerank.Store
-	if b.Edges > 0 {
-		if store, err = rerank.OpenStore(b.folder.path(b.segment.Blocks), &segment.Layout, rerank.StoreOptions{Logger: slog.New(slog.DiscardHandler)}); err != nil {
+	if segment.Layout.Edges > 0 {
+		quiet := rerank.StoreOptions{Logger: slog.New(slog.DiscardHandler)}
+		if store, err = rerank.OpenStore(b.folder.path(b.state.Segment.Blocks), &segment.Layout, quiet); err != nil {
 			return err
 		}
 		defer func() { err = cmp.Or(err, store.Close()) }()
 	}
-	advance := b.phase("calibrate", len(queries))
-	b.segment.Ladders, err = calibrate.Ladders(ctx, segment, store, queries, func() { advance(1) })
+	advance := b.report("calibrate", 0, len(queries))
+	b.state.Segment.Ladders, err = calibrate.Ladders(ctx, segment, store, queries, func() { advance(1) })
 	return err
 }
 
 // sweep passes once over the blocks, to write their edges and find the queries' true neighbours.
 func (b *builder) sweep(ctx context.Context, segment *ondisk.Segment, queries []calibrate.Query) (err error) {
-	layout, path := &segment.Layout, b.folder.path(b.segment.Blocks)
+	layout, path := &segment.Layout, b.folder.path(b.state.Segment.Blocks)
 	file, err := b.FS.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
@@ -55,54 +70,85 @@ func (b *builder) sweep(ctx context.Context, segment *ondisk.Segment, queries []
 	for i, query := range queries {
 		vectors[i] = query.Vector
 	}
-	truth, linkers := exact.New(b.Metric, layout.Dim, vectors, calibrate.Neighbors), newLinkers(segment)
-	rows := simd.Rows{Dim: layout.Dim, Element: layout.Element}
-	advance := b.phase("link", layout.Rows)
-	err = layout.Sweep(file, path, func(data []byte, first int) error {
-		if b.Edges > 0 {
-			if err := link(ctx, linkers, layout, data, first); err != nil {
-				return err
-			}
-			if _, err := file.WriteAt(data, layout.Offset(first)); err != nil {
-				return err
-			}
+	truth := exact.New(b.Metric, layout.Dim, vectors, calibrate.Neighbors)
+	truth.Restore(b.state.Truth)
+	b.state.Truth = nil
+	linkers := parallel.Workers(func() *linker { return &linker{layout, path, ivf.NewScanner(segment), make([]float32, layout.Dim)} })
+	rows := simd.Rows{Data: make([]byte, 0, ondisk.SweepBytes), Dim: layout.Dim, Element: layout.Element}
+	advance := b.report("neighbours", min(b.state.Swept*layout.RowsPerBlock, layout.Rows), layout.Rows)
+	err = layout.Sweep(file, path, b.state.Swept, func(data []byte, first int) error {
+		count := len(data) / layout.BlockBytes
+		err := parallel.For(ctx, linkers, count, 1, func(l *linker, i, _ int) error { return l.link(data[i*layout.BlockBytes:], first+i) })
+		if err == nil && layout.Edges > 0 {
+			_, err = file.WriteAt(data, layout.Offset(first))
+		}
+		if err != nil {
+			return err
 		}
 		rows.Data = rows.Data[:0]
-		for i := range len(data) / layout.BlockBytes {
+		for i := range count {
 			rows.Data = append(rows.Data, layout.View(data[i*layout.BlockBytes:], first+i).Vectors.Data...)
 		}
-		defer advance(rows.Len())
-		return truth.Add(ctx, first*layout.RowsPerBlock, rows)
+		if err := truth.Add(ctx, first*layout.RowsPerBlock, rows); err != nil {
+			return err
+		}
+		advance(rows.Len())
+		if !b.due() {
+			return nil
+		}
+		if err := file.Sync(); err != nil {
+			return err
+		}
+		b.state.Swept, b.state.Truth = first+count, truth.Save()
+		return b.save()
 	})
 	if err != nil {
 		return err
 	}
-	for i := range queries {
-		queries[i].Truth = slices.DeleteFunc(truth.Nearest(i), func(key topk.Key) bool { return key.Item() == queries[i].Slot })
-	}
+	b.setTruth(queries, truth)
 	return file.Sync()
 }
 
+func (b *builder) setTruth(queries []calibrate.Query, truth *exact.Search) {
+	scorer := score.New(b.Metric, b.shape.Dim)
+	for i := range queries {
+		q := &queries[i]
+		q.Truth = slices.DeleteFunc(truth.Nearest(i), func(key topk.Key) bool { return key.Item() == q.Slot })
+		scorer.SetQuery(q.Vector)
+		own := scorer.Distances(simd.Floats(q.Vector, b.shape.Dim))[0]
+		for _, key := range q.Truth {
+			if key.Distance() == own {
+				q.Copies++
+			}
+		}
+	}
+}
+
 type linker struct {
+	layout  *ondisk.Layout
+	path    string
 	scanner *ivf.Scanner
 	row     []float32
 }
 
-func newLinkers(segment *ondisk.Segment) []linker {
-	return parallel.Workers(func() linker { return linker{ivf.NewScanner(segment), make([]float32, segment.Layout.Dim)} })
-}
-
-// link fills in the edges of a run of blocks.
-func link(ctx context.Context, linkers []linker, layout *ondisk.Layout, data []byte, first int) error {
-	return parallel.For(ctx, linkers, len(data)/layout.BlockBytes, 4, func(l linker, from, to int) error {
-		for i := from; i < to; i++ {
-			block := layout.View(data[i*layout.BlockBytes:], first+i)
-			for row := range block.IDs {
-				block.Vectors.Load(l.row, row)
-				l.scanner.Edges(block.Edges(row), l.row, block.First+uint32(row))
-			}
-			layout.Seal(data[i*layout.BlockBytes:], first+i)
-		}
-		return nil
-	})
+// link checks a block and fills in its edges. An earlier try may have rewritten it
+// in part, so it is sound if its checksum fits either no edges or the right ones.
+func (l *linker) link(data []byte, number int) error {
+	block := l.layout.View(data, number)
+	for row := range block.IDs {
+		clear(block.Edges(row))
+	}
+	damage := l.layout.Check(l.path, data, number)
+	if l.layout.Edges == 0 {
+		return damage
+	}
+	for row := range block.IDs {
+		block.Vectors.Load(l.row, row)
+		l.scanner.Edges(block.Edges(row), l.row, block.First+uint32(row))
+	}
+	if damage != nil && l.layout.Check(l.path, data, number) != nil {
+		return damage
+	}
+	l.layout.Seal(data, number)
+	return l.scanner.Err()
 }

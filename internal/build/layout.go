@@ -4,132 +4,188 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/binary"
-	"fmt"
-	"io"
-	"math"
 	"slices"
 
-	"example.com/diskann/internal/kmeans"
+	"golang.org/x/sync/errgroup"
+
 	"example.com/diskann/internal/parallel"
-	"example.com/diskann/internal/topk"
 	"example.com/diskann/ivf"
 	"example.com/diskann/ondisk"
 	"example.com/diskann/simd"
-	"example.com/diskann/vector"
 )
 
-// hubs is how many lists inner-product routing starts from.
-const hubs = 64
-
-// segmentWriter appends coded lists to the files of a segment.
-type segmentWriter struct {
-	blocks  *ondisk.BlockWriter
-	codes   *ondisk.CodeWriter
-	lists   ondisk.Lists
-	longest topk.Heap
-	slot    uint32
+// layer writes the codes and blocks of a segment, list by list.
+type layer struct {
+	*builder
+	model         *ivf.Model
+	encoders      []*ivf.Encoder
+	codes, blocks *output
+	advance       func(rows int)
+	// isQuery has a bit for the low bits of each query's id, which spares most rows a look-up.
+	isQuery [1 << 12]uint64
+	removed int // buckets
 }
 
 // layOut turns each bucket into codes and blocks, and deletes it.
 func (b *builder) layOut(ctx context.Context) (err error) {
-	layout := ondisk.NewLayout(b.shape, b.Edges, uint32(b.folder.build))
-	blocks, err := b.folder.create("blocks", 1<<20)
-	if err != nil {
+	s := &b.state
+	if s.Codes == nil {
+		for list := 1; list < len(s.Sizes); list++ {
+			s.Sizes[list] += s.Sizes[list-1]
+		}
+		s.Codes, s.Sizes = ondisk.NewCodeWriter(b.plan.CodeBytes, s.Sizes), nil
+		s.Blocks = ondisk.NewBlockWriter(ondisk.NewLayout(b.shape, s.Segment.Edges, s.Segment.Salt))
+		s.QuerySlots = make([]uint32, len(b.sample.queries))
+	}
+	l := &layer{builder: b, advance: b.report("encode", int(s.Codes.Slot), b.shape.Rows)}
+	for id := range b.sample.queryAt {
+		l.isQuery[id/64%uint32(len(l.isQuery))] |= 1 << (id % 64)
+	}
+	if l.codes, err = b.folder.openAt(b.folder.path(s.Segment.Codes), s.Codes.Written()); err != nil {
 		return err
 	}
-	defer func() { err = blocks.close(err, false) }() // synced after the sweep
-	codes, err := b.folder.create("codes", 1<<20)
-	if err != nil {
+	defer func() { err = cmp.Or(err, l.codes.file.Close()) }()
+	if l.blocks, err = b.folder.openAt(b.folder.path(s.Segment.Blocks), s.Blocks.Written()); err != nil {
 		return err
 	}
-	defer func() { err = codes.close(err, true) }()
-	b.segment.Rows, b.segment.Edges, b.segment.Salt = layout.Rows, layout.Edges, layout.Salt
-	b.segment.Blocks, b.segment.Codes = blocks.name, codes.name
+	defer func() { err = cmp.Or(err, l.blocks.file.Close()) }()
 
-	w := &segmentWriter{blocks: ondisk.NewBlockWriter(blocks, layout), codes: ondisk.NewCodeWriter(codes, b.CodeBytes, b.listEnds)}
-	w.longest.Reset(hubs, math.MaxFloat32)
-	encoders := parallel.Workers(func() *ivf.Encoder { return b.model.NewEncoder(layout.RowsPerBlock) })
-	advance := b.phase("encode", b.shape.Rows)
-	var loaded bucketRows
-	for _, bucket := range b.buckets {
-		if err := b.load(&loaded, bucket); err != nil {
+	return b.withModel(func(model *ivf.Model) (err error) {
+		l.model, l.encoders = model, parallel.Workers(func() *ivf.Encoder { return model.NewEncoder(s.Blocks.Layout.RowsPerBlock) })
+		if err := l.encodeAll(ctx); err != nil {
 			return err
 		}
-		members, lists := kmeans.GroupBy(loaded.lists, bucket.endList-bucket.firstList), make([]ivf.List, bucket.endList-bucket.firstList)
-		err := parallel.For(ctx, encoders, len(lists), 1, func(e *ivf.Encoder, i, _ int) error {
-			lists[i] = e.Encode(uint32(bucket.firstList+i), loaded.rows, members.Of(i), w.slot+uint32(members.Starts[i]))
-			advance(len(lists[i].Rows))
-			return nil
-		})
-		for i := 0; i < len(lists) && err == nil; i++ {
-			err = b.appendList(w, &lists[i], &loaded)
+		lists := s.Table.Lists(model, b.shape.Rows)
+		lists.Checksums = s.Codes.Checksums
+		if s.Segment.Lists, err = b.folder.writeFile(b.name("lists"), lists.Write); err == nil {
+			s.Buckets, s.Codes, s.Blocks, s.Table = nil, nil, nil, ivf.Table{}
 		}
+		return err
+	})
+}
+
+// encodeAll encodes one load while it reads the next.
+func (l *layer) encodeAll(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	loads, first := make(chan *load), l.state.LaidOut
+	group.Go(func() error {
+		defer close(loads)
+		return l.readLoads(ctx, first, loads)
+	})
+	group.Go(func() error {
+		var waiting int64
+		for load := range loads {
+			if err := l.encode(ctx, load); err != nil {
+				return err
+			}
+			if !load.last {
+				continue
+			}
+			waiting += l.state.Buckets[l.state.LaidOut].Bytes
+			if l.state.LaidOut++; l.state.LaidOut < len(l.state.Buckets) && (l.due() || waiting >= l.plan.releaseBytes()) {
+				if err := l.checkpoint(); err != nil {
+					return err
+				}
+				waiting = 0
+			}
+		}
+		return nil
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return l.checkpoint()
+}
+
+// checkpoint saves the progress, and only then deletes the buckets that it covers.
+func (l *layer) checkpoint() error {
+	if err := cmp.Or(l.codes.sync(), l.blocks.sync()); err != nil {
+		return err
+	}
+	if err := l.save(); err != nil {
+		return err
+	}
+	for ; l.removed < l.state.LaidOut; l.removed++ {
+		_ = l.FS.Remove(l.bucketPath(l.removed)) // gone already, if the build was resumed
+	}
+	return nil
+}
+
+func (l *layer) readLoads(ctx context.Context, firstBucket int, loads chan<- *load) error {
+	ends, largest := l.state.Codes.Ends, 0
+	for _, bucket := range l.state.Buckets[firstBucket:] {
+		largest = max(largest, min(l.plan.loadRows, int(bucket.Bytes)/(recordHeaderBytes+l.shape.RowBytes())))
+	}
+	newLoad := func() *load {
+		return &load{ids: make([]uint32, largest), rows: simd.Rows{Data: make([]byte, largest*l.shape.RowBytes()), Dim: l.shape.Dim, Element: l.shape.Element}}
+	}
+	current, spare, reader := newLoad(), newLoad(), bufio.NewReaderSize(nil, 512<<10)
+	read := func(r *bucketReader) error {
+		for r.slot = r.startOf(r.list); r.list < r.EndList; current, spare = spare, current {
+			if err := r.next(current); err != nil {
+				return err
+			}
+			select {
+			case loads <- current:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	}
+	for i, bucket := range l.state.Buckets[firstBucket:] {
+		path := l.bucketPath(firstBucket + i)
+		file, err := l.FS.Open(path)
 		if err != nil {
-			return err
+			return ondisk.MissingIsCorrupt(path, err)
 		}
-	}
-	return b.finishLists(w)
-}
-
-// bucketRows is a bucket in memory.
-type bucketRows struct {
-	ids, lists []uint32 // lists count from the bucket's first
-	rows       simd.Rows
-}
-
-func (b *builder) load(into *bucketRows, from bucket) error {
-	path := b.folder.path(from.name)
-	file, err := b.FS.Open(path)
-	if err != nil {
-		return err
-	}
-	size := b.shape.RowBytes()
-	into.ids, into.lists = into.ids[:0], into.lists[:0]
-	into.rows = simd.Rows{Data: slices.Grow(into.rows.Data[:0], from.rows*size), Dim: b.shape.Dim, Element: b.shape.Element}
-	reader, record := bufio.NewReaderSize(file, 1<<20), make([]byte, bucketHeaderBytes+size)
-	for range from.rows {
-		if _, err = io.ReadFull(reader, record); err != nil {
-			err = fmt.Errorf("%s: %w", path, err)
-			break
-		}
-		into.ids = append(into.ids, binary.LittleEndian.Uint32(record))
-		into.lists = append(into.lists, binary.LittleEndian.Uint32(record[4:])-uint32(from.firstList))
-		into.rows.Data = append(into.rows.Data, record[bucketHeaderBytes:]...)
-	}
-	return cmp.Or(err, file.Close(), b.FS.Remove(path))
-}
-
-func (b *builder) appendList(w *segmentWriter, list *ivf.List, from *bucketRows) error {
-	if b.Metric == vector.InnerProduct {
-		w.longest.Push(topk.NewKey(-list.Span, uint32(len(w.lists.Starts))))
-		w.lists.Reach = append(w.lists.Reach, list.Reach)
-	}
-	w.lists.Starts = append(w.lists.Starts, uint32(len(w.lists.Bands)))
-	w.lists.Bands = append(w.lists.Bands, list.Bands...)
-	size := b.CodeBytes + 1
-	for i, row := range list.Rows {
-		id := from.ids[row]
-		if query, ok := b.sample.queryAt[id]; ok {
-			b.sample.queries[query].Slot = w.slot
-		}
-		w.slot++
-		if err := cmp.Or(w.codes.Append(list.Codes[i*size:][:size]), w.blocks.Append(id, from.rows.Slice(int(row), int(row)+1).Data)); err != nil {
+		r := &bucketReader{bucket: bucket, path: path, file: file, ends: ends, maxRows: uint32(max(1, largest)), list: bucket.FirstList, reader: reader}
+		if err := cmp.Or(read(r), file.Close()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (b *builder) finishLists(w *segmentWriter) (err error) {
-	w.lists.Starts = append(w.lists.Starts, uint32(len(w.lists.Bands)))
-	w.lists.Bands = append(w.lists.Bands, ondisk.Band{First: w.slot})
-	for _, key := range w.longest.Sorted() {
-		w.lists.Hubs = append(w.lists.Hubs, key.Item())
+// piece is a coded list, or part of one, and where its rows start in the load.
+type piece struct {
+	*ivf.List
+	first int
+}
+
+func (l *layer) encode(ctx context.Context, from *load) error {
+	ends := l.state.Codes.Ends[from.firstList:from.endList]
+	encoded := parallel.InOrder(func(p piece) error { return l.write(p, from) })
+	return parallel.For(ctx, l.encoders, len(ends), 1, func(e *ivf.Encoder, i, _ int) error {
+		p, end := piece{}, min(int(ends[i]-from.firstSlot), len(from.ids))
+		if i > 0 {
+			p.first = int(ends[i-1] - from.firstSlot)
+		}
+		if p.first < end {
+			p.List = e.Encode(uint32(from.firstList+i), from.rows.Slice(p.first, end), from.firstSlot+uint32(p.first))
+		}
+		return encoded(i, p)
+	})
+}
+
+func (l *layer) write(p piece, from *load) error {
+	if p.List == nil {
+		return nil
 	}
-	if w.lists.Checksums, err = w.codes.Finish(); err != nil {
-		return err
+	s, rowBytes, at := &l.state, l.shape.RowBytes(), 0
+	s.Table.Add(l.model, p.List)
+	for code := range slices.Chunk(p.Codes, l.plan.CodeBytes+1) {
+		row := p.first + int(p.Rows[at])
+		id := from.ids[row]
+		if at++; l.isQuery[id/64%uint32(len(l.isQuery))]>>(id%64)&1 != 0 {
+			if query, ok := l.sample.queryAt[id]; ok {
+				s.QuerySlots[query] = s.Codes.Slot
+			}
+		}
+		if err := cmp.Or(s.Codes.Append(l.codes, code), s.Blocks.Append(l.blocks, id, from.rows.Data[row*rowBytes:][:rowBytes])); err != nil {
+			return err
+		}
 	}
-	b.segment.Lists, err = b.folder.writeFile("lists", w.lists.Write)
-	return err
+	l.advance(len(p.Rows))
+	return nil
 }

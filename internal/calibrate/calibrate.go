@@ -15,8 +15,12 @@ import (
 	"example.com/diskann/rerank"
 )
 
-// Queries is how many queries a calibration wants.
-const Queries = 2000
+const (
+	// Queries is how many queries a calibration wants.
+	Queries = 2000
+	// Bytes is about the memory that their truth takes, with a checkpoint of it.
+	Bytes = 14 << 20
+)
 
 // rungs are the values of k that get a ladder. A larger k averages over more
 // neighbours, so it takes fewer queries.
@@ -41,9 +45,36 @@ type Query struct {
 	Slot   uint32
 	// Truth holds the distances and slots of its nearest other rows, nearest first.
 	Truth []topk.Key
+	// Copies is how many of those are the same vector as the query.
+	Copies int
 }
 
-// Ladders calibrates a segment with queries in random order. It tries edges if
+// serving returns the numbers of the queries for each rung, or none for a rung that
+// has too few. A query's copies are trivial to find, and a user's queries will not
+// have any, so a query serves only where they are a small part of k, if any does.
+func serving(queries []Query, rows int) [][]int {
+	const enough = 100
+	chosen := make([][]int, len(rungs))
+	for _, strict := range []bool{true, false} {
+		for r, rung := range rungs {
+			chosen[r] = nil
+			for i, q := range queries[:min(rung.queries, len(queries))] {
+				if rung.k < rows-1 && (!strict || 8*q.Copies <= rung.k) {
+					chosen[r] = append(chosen[r], i)
+				}
+			}
+			if strict && len(chosen[r]) < enough {
+				chosen[r] = nil
+			}
+		}
+		if slices.ContainsFunc(chosen, func(numbers []int) bool { return numbers != nil }) {
+			break
+		}
+	}
+	return chosen
+}
+
+// Ladders calibrates a segment with distinct queries in random order. It tries edges if
 // there is a store to read them from, and calls step as each query is surveyed.
 func Ladders(ctx context.Context, segment *ondisk.Segment, store *rerank.Store, queries []Query, step func()) ([]ondisk.Ladder, error) {
 	grids, err := survey(ctx, segment, queries, step)
@@ -60,7 +91,11 @@ func Ladders(ctx context.Context, segment *ondisk.Segment, store *rerank.Store, 
 	for _, g := range grids {
 		points := g.frontier(costsOf(segment))
 		if trial != nil {
-			if points, err = trial.improve(ctx, points, g.k, queries[:g.queries]); err != nil {
+			var own []Query
+			for _, i := range g.queries {
+				own = append(own, queries[i])
+			}
+			if points, err = trial.improve(ctx, points, g.k, own); err != nil {
 				return nil, err
 			}
 		}
@@ -116,27 +151,37 @@ func costsOf(segment *ondisk.Segment) costs {
 	}
 }
 
-// frontier returns the cheapest way up through the grid that never lowers patience
-// or slack, so that more effort never gives less recall.
+// frontier returns the cheapest way up through the grid that never lowers patience or
+// slack, so that more effort never gives less recall. It heads for the cell with the
+// most gain for its cost, but records each cell on the way: recall need not rise evenly.
 func (g *grid) frontier(c costs) []point {
 	at := func(stop, slack int) point {
 		return g.cells[stop][slack].point(ondisk.Effort{Lists: g.lists, Patience: g.stops[stop], Slack: slackStep * float32(slack)}, c)
 	}
+	const leastGain = 2e-5
 	path := []point{at(0, 0)}
 	for stop, slack := 0, 0; ; {
-		last, bestGain, best := path[len(path)-1], 0.0, [2]int{}
+		from, bestYield, toStop, toSlack := at(stop, slack), 0.0, stop, slack
 		for i := stop; i < len(g.stops); i++ {
 			for j := slack; j < slackSteps; j++ {
 				next := at(i, j)
-				if gain := (next.recall - last.recall) / max(next.cost-last.cost, 0.01); gain > bestGain && next.recall > last.recall+2e-5 {
-					bestGain, best = gain, [2]int{i, j}
+				if yield := (next.recall - from.recall) / max(next.cost-from.cost, 0.01); yield > bestYield && next.recall > from.recall+leastGain {
+					bestYield, toStop, toSlack = yield, i, j
 				}
 			}
 		}
-		if bestGain == 0 {
-			return slices.Clip(path)
+		if bestYield == 0 {
+			return path
 		}
-		stop, slack = best[0], best[1]
-		path = append(path, at(stop, slack))
+		for stop < toStop || slack < toSlack {
+			if toStop-stop > toSlack-slack {
+				stop++
+			} else {
+				slack++
+			}
+			if next := at(stop, slack); next.recall > path[len(path)-1].recall+leastGain {
+				path = append(path, next)
+			}
+		}
 	}
 }

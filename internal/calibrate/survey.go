@@ -23,10 +23,11 @@ const (
 
 // grid holds, for one k, the outcome of stopping at each patience with each slack.
 type grid struct {
-	k, queries int
-	lists      int // the most that a search may probe
-	stops      []float32
-	cells      [][slackSteps]tally
+	k       int
+	queries []int // their numbers, rising
+	lists   int   // the most that a search may probe
+	stops   []float32
+	cells   [][slackSteps]tally
 }
 
 func survey(ctx context.Context, segment *ondisk.Segment, queries []Query, step func()) ([]grid, error) {
@@ -42,13 +43,13 @@ func survey(ctx context.Context, segment *ondisk.Segment, queries []Query, step 
 		return nil, err
 	}
 	for _, s := range workers {
-		s.grids = planGrids(ranks, segment.Layout.Rows)
+		s.grids = planGrids(ranks, serving(queries, segment.Layout.Rows), segment.Layout.Rows)
 		s.trackers = make([]tracker, len(s.grids))
 	}
 	err = parallel.For(ctx, workers, len(queries), 1, func(s *surveyor, i, _ int) error {
 		s.survey(&queries[i], i)
 		step()
-		return nil
+		return s.scanner.Err()
 	})
 	grids := workers[0].grids
 	for _, s := range workers[1:] {
@@ -64,21 +65,22 @@ func survey(ctx context.Context, segment *ondisk.Segment, queries []Query, step 
 }
 
 // planGrids returns empty grids that go as far as the neighbours' lists lie.
-func planGrids(ranks [][]int, rows int) (grids []grid) {
-	for _, rung := range rungs {
-		if rung.k >= rows-1 {
-			break
+func planGrids(ranks, serving [][]int, rows int) (grids []grid) {
+	for r, rung := range rungs {
+		if serving[r] == nil {
+			continue
 		}
-		g := grid{k: rung.k, queries: min(rung.queries, len(ranks))}
+		g := grid{k: rung.k, queries: serving[r]}
 		var needed []int
-		for _, query := range ranks[:g.queries] {
-			needed = append(needed, query[:g.k]...)
+		for _, query := range g.queries {
+			needed = append(needed, ranks[query][:g.k]...)
 		}
 		slices.Sort(needed)
 		// A small sample may not have met its hard queries, so go a little further.
 		g.lists = min(rows, needed[int(coverage*float64(len(needed)))]*5/4+ivf.HomeLists)
-		for patience := float32(ivf.HomeLists); patience < 16*float32(g.lists); patience *= stopGrowth {
-			g.stops = append(g.stops, patience)
+		// Whole numbers, because under inner product a patience is a count of lists.
+		for patience := ivf.HomeLists; patience < 16*g.lists; patience = max(patience+1, int(float64(patience)*stopGrowth)) {
+			g.stops = append(g.stops, float32(patience))
 		}
 		g.cells = make([][slackSteps]tally, len(g.stops))
 		grids = append(grids, g)
@@ -143,11 +145,14 @@ func (s *surveyor) indexOf(slot uint32) int32 {
 	return index
 }
 
-// survey scans for one query, and adds it to each grid that takes that many queries.
+// survey scans for one query, and adds it to each grid that it serves.
 func (s *surveyor) survey(q *Query, number int) {
-	grids := s.grids
-	for number >= grids[len(grids)-1].queries {
-		grids = grids[:len(grids)-1]
+	grids := slices.DeleteFunc(slices.Clone(s.grids), func(g grid) bool {
+		_, serves := slices.BinarySearch(g.queries, number)
+		return !serves
+	})
+	if len(grids) == 0 {
+		return
 	}
 	for i, g := range grids {
 		t := &s.trackers[i]

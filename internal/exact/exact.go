@@ -146,6 +146,25 @@ func (w *worker) rescore(g *group, rows simd.Rows, first int) {
 	}
 }
 
+// Save returns every query's best rows so far, valid until the next Add.
+func (s *Search) Save() (best [][]topk.Key) {
+	for _, g := range s.groups {
+		for j := range g.queries {
+			best = append(best, g.best[j].Keys())
+		}
+	}
+	return best
+}
+
+// Restore makes a new search go on from where one like it was saved.
+func (s *Search) Restore(best [][]topk.Key) {
+	for query, keys := range best {
+		for _, key := range keys {
+			s.groups[query/simd.PanelWidth].best[query%simd.PanelWidth].Push(key)
+		}
+	}
+}
+
 // Nearest returns a query's neighbours, nearest first. No Add may follow.
 func (s *Search) Nearest(query int) []topk.Key {
 	return s.groups[query/simd.PanelWidth].best[query%simd.PanelWidth].Sorted()

@@ -9,19 +9,16 @@ import (
 	"example.com/diskann/simd"
 )
 
-// MaxFlat is the most centroids that Train finds.
-const MaxFlat = simd.PanelWidth
-
-// Train returns k ≤ MaxFlat centroids of one or more points by Lloyd's algorithm
+// Train returns k centroids of one or more points by Lloyd's algorithm
 // from a k-means++ start. Too few distinct points leave some centroids repeated.
 // It is precise for points that lie around the origin.
 func Train(points []float32, dim, k, rounds int, rng *rand.Rand) []float32 {
 	centroids := seed(points, dim, k, rng)
-	nearest, assigned := newAssigner(dim), make([]uint32, len(points)/dim)
+	nearest, assigned := new(Nearest), make([]uint32, len(points)/dim)
 	sums, sizes := make([]float32, len(centroids)), make([]int, k)
 	for range rounds {
-		nearest.set(centroids)
-		nearest.assign(assigned, points)
+		nearest.Set(simd.Floats(centroids, dim))
+		nearest.Assign(assigned, points, dim)
 		clear(sums)
 		clear(sizes)
 		for i, c := range assigned {
@@ -67,37 +64,6 @@ func seed(points []float32, dim, k int, rng *rand.Rand) []float32 {
 		for next = 0; next < count-1 && left >= float64(least[next]); next++ {
 			left -= float64(least[next])
 		}
-	}
-}
-
-const assignBatch = 10 * simd.TileRows
-
-// assigner finds the nearest of up to MaxFlat centroids by a matrix product.
-type assigner struct {
-	dim      int
-	panel    simd.Panel
-	norms    [MaxFlat]float32
-	products [assignBatch * MaxFlat]float32
-}
-
-func newAssigner(dim int) *assigner { return &assigner{dim: dim, panel: simd.NewPanel(dim)} }
-
-func (a *assigner) set(centroids []float32) {
-	for c := range a.norms {
-		a.norms[c] = float32(math.Inf(1))
-		if c*a.dim < len(centroids) {
-			centroid := centroids[c*a.dim:][:a.dim]
-			a.panel.Set(c, -2, centroid)
-			a.norms[c] = simd.Inner(centroid, centroid)
-		}
-	}
-}
-
-func (a *assigner) assign(nearest []uint32, points []float32) {
-	for first := 0; first < len(nearest); first += assignBatch {
-		batch := nearest[first:min(first+assignBatch, len(nearest))]
-		a.panel.Multiply(a.products[:], MaxFlat, points[first*a.dim:], a.dim, len(batch), &a.norms)
-		simd.ArgMin(batch, a.products[:])
 	}
 }
 

@@ -68,7 +68,7 @@ func summarise(t *testing.T, c *Clustering, points [][]float32) (sizes []int, lo
 
 func TestTrainFindsSeparateClusters(t *testing.T) {
 	for _, dim := range []int{5, 40} {
-		for _, k := range []int{1, 7, MaxFlat} {
+		for _, k := range []int{1, 7, branching} {
 			points := reference.Clusters(1, k, 30, dim)
 			centroids := Train(slices.Concat(points...), dim, k, 5, rand.New(rand.NewPCG(1, 0)))
 			for cluster := range slices.Chunk(points, 30) {

@@ -10,6 +10,9 @@ import (
 	"example.com/diskann/simd"
 )
 
+// branching is the most children of a node: one panel of a matrix product.
+const branching = simd.PanelWidth
+
 // Points are decoded on demand, so that they can stay in their own element type.
 type Points struct {
 	Count, Dim int
@@ -19,6 +22,7 @@ type Points struct {
 
 // Clustering is a set of centroids and the one that each point belongs to.
 type Clustering struct {
+	Dim       int
 	Centroids []float32
 	Assigned  []uint32
 }
@@ -48,7 +52,7 @@ func Tree(ctx context.Context, points Points, k int, seed uint64) (*Clustering, 
 		}
 		nodes = slices.Concat(children...)
 	}
-	c := &Clustering{make([]float32, len(nodes)*points.Dim), make([]uint32, points.Count)}
+	c := &Clustering{points.Dim, make([]float32, len(nodes)*points.Dim), make([]uint32, points.Count)}
 	for i, leaf := range nodes {
 		points.Load(c.Centroids[i*points.Dim:][:points.Dim], int(leaf.points[0]))
 		for _, point := range leaf.points {
@@ -58,13 +62,13 @@ func Tree(ctx context.Context, points Points, k int, seed uint64) (*Clustering, 
 	return c, c.recentre(ctx, points, GroupBy(c.Assigned, len(nodes)))
 }
 
-// split divides a node among up to MaxFlat children, which share its clusters by their sizes.
+// split divides a node among children, which share its clusters by their sizes.
 func (n node) split(points Points, rng *rand.Rand) []node {
 	if n.clusters == 1 {
 		return []node{n}
 	}
-	levels := math.Ceil(math.Log(float64(n.clusters)) / math.Log(MaxFlat))
-	width := min(MaxFlat, n.clusters, int(math.Ceil(math.Pow(float64(n.clusters), 1/levels))))
+	levels := math.Ceil(math.Log(float64(n.clusters)) / math.Log(branching))
+	width := min(branching, n.clusters, int(math.Ceil(math.Pow(float64(n.clusters), 1/levels))))
 	groups := GroupBy(n.assign(points, width, rng), width)
 
 	var children []node
@@ -104,8 +108,8 @@ func (n node) assign(points Points, width int, rng *rand.Rand) []uint32 {
 	for point := range slices.Chunk(batch, dim) {
 		simd.Combine(point, 1, point, -1, centre)
 	}
-	nearest, assigned := newAssigner(dim), make([]uint32, len(n.points))
-	nearest.set(Train(batch, dim, width, rounds, rng))
+	nearest, assigned := new(Nearest), make([]uint32, len(n.points))
+	nearest.Set(simd.Floats(Train(batch, dim, width, rounds, rng), dim))
 	for first := 0; first < len(n.points); first += count {
 		members := n.points[first:min(first+count, len(n.points))]
 		for i, member := range members {
@@ -113,7 +117,7 @@ func (n node) assign(points Points, width int, rng *rand.Rand) []uint32 {
 			points.Load(point, int(member))
 			simd.Combine(point, 1, point, -1, centre)
 		}
-		nearest.assign(assigned[first:][:len(members)], batch)
+		nearest.Assign(assigned[first:][:len(members)], batch, dim)
 	}
 	return assigned
 }

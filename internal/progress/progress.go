@@ -32,6 +32,7 @@ type Display struct {
 	now      func() time.Time
 
 	current        phase
+	inherited      int // what was done before the phase began here
 	started, drawn time.Time
 }
 
@@ -43,15 +44,16 @@ func New(out *os.File) *Display {
 	return &Display{view: lines{out}, interval: 10 * time.Second, now: time.Now}
 }
 
-// Update reports that done of a phase's total steps are done. A new name ends the earlier phase.
+// Update reports that done of a phase's total steps are done. A new name ends the
+// earlier phase. Of a phase that is resumed, it shows the part that was left.
 func (d *Display) Update(name string, done, total int) {
 	now := d.now()
 	if name != d.current.name {
 		d.endPhase(now, true)
-		d.started, d.drawn = now, now
-		d.view.begin(phase{name: name, done: done, total: total})
+		d.started, d.drawn, d.inherited = now, now, done
+		d.view.begin(phase{name: name, total: total - done})
 	}
-	d.current = phase{name, done, total, now.Sub(d.started)}
+	d.current = phase{name, done - d.inherited, total - d.inherited, now.Sub(d.started)}
 	if now.Sub(d.drawn) >= d.interval {
 		d.drawn = now
 		d.view.update(d.current)

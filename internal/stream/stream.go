@@ -17,7 +17,8 @@ import (
 	"example.com/diskann/vector"
 )
 
-const batchBytes = 4 << 20
+// BatchBytes is about the size of a batch.
+const BatchBytes = 2 << 20
 
 // Batches passes visit every row of src in order, a few megabytes at a time, with
 // the number of the first. The next batch is read meanwhile, into the other of two buffers.
@@ -29,7 +30,7 @@ func Batches(ctx context.Context, src vector.Source, visit func(first int, rows 
 	}
 	defer func() { err = cmp.Or(err, reader.Close()) }()
 
-	step := min(shape.Rows, max(1, batchBytes/shape.RowBytes()))
+	step := min(shape.Rows, max(1, BatchBytes/shape.RowBytes()))
 	group, ctx := errgroup.WithContext(ctx)
 	batches := make(chan simd.Rows)
 	group.Go(func() error {

@@ -37,7 +37,7 @@ func (s *source) Close() error {
 
 const (
 	rowBytes  = 1000
-	batchRows = batchBytes / rowBytes
+	batchRows = BatchBytes / rowBytes
 )
 
 func sourceOf(rows int, reader io.Reader) *source {

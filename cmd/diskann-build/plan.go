@@ -1,0 +1,40 @@
+package main
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"example.com/diskann"
+	"example.com/diskann/internal/cli"
+	"example.com/diskann/vector"
+)
+
+type planFlags struct {
+	DryRun  bool           `help:"Print the plan and stop."`
+	Dim     cli.Count      `placeholder:"D" help:"With --dry-run and --rows, plan for rows of this dimension without any files."`
+	Element vector.Element `default:"float32" help:"With --dim: float32, float16, uint8 or int8."`
+	JSON    bool           `name:"json" help:"With --dry-run, print one JSON object."`
+}
+
+// printPlan prints even a plan that does not fit, and then returns why it does not.
+func (f planFlags) printPlan(dir string, shape diskann.Shape, opts diskann.BuildOptions) error {
+	plan, err := diskann.PlanBuild(dir, shape, opts)
+	if plan == nil {
+		return err
+	}
+	if f.JSON {
+		return cmp.Or(cli.PrintJSON(plan), err)
+	}
+	cli.PrintField("rows", "%s of %d %v", humanize.Comma(int64(shape.Rows)), shape.Dim, shape.Element)
+	cli.PrintField("lists", "%s (%v)", humanize.Comma(int64(plan.Lists)), opts.Coarse)
+	cli.PrintField("code", "%d bytes a row", plan.CodeBytes)
+	cli.PrintField("edges", "%d a row", plan.Edges)
+	cli.PrintField("RAM", "%v to serve", cli.Size(plan.RAMBytes))
+	cli.PrintField("disk", "%v", cli.Size(plan.DiskBytes))
+	cli.PrintField("scratch", "%v, freed as the index grows: %v in all at the peak", cli.Size(plan.ScratchBytes), cli.Size(plan.PeakDiskBytes))
+	cli.PrintField("memory", "at most %s to build; %d MiB is the least that would do", humanize.IBytes(uint64(plan.Memory)), plan.MinMemory>>20)
+	cli.PrintField("time", "roughly %.2f hours (%v)", plan.Seconds/3600, time.Duration(plan.Seconds)*time.Second)
+	return err
+}

@@ -1,0 +1,141 @@
+package build
+
+import (
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"example.com/diskann/internal/stream"
+	"example.com/diskann/ondisk"
+	"example.com/diskann/vector"
+)
+
+func TestTightMemoryMakesTheSameIndex(t *testing.T) {
+	j := newJob(vfs.Default, t.TempDir(), normalRows(1, 5000, 16))
+	j.Edges, j.CodeBytes = 4, 64
+	must(t, j.run(t.Context()))
+	want := digest(t, j.FS, j.dir, &j.src)
+	j.adjust = func(p *Plan) { p.loadRows, p.bucketBuffer, p.codes = 600, 100, ondisk.CodesOnDisk }
+	must(t, j.run(t.Context()))
+	if digest(t, j.FS, j.dir, nil) != want {
+		t.Error("the index differs")
+	}
+}
+
+func TestListsLongerThanMemory(t *testing.T) {
+	j := newJob(vfs.NewMem(), "/index", normalRows(1, 900, 8))
+	for row := 0; row < 900; row += 2 {
+		copy(j.src.Slice(row, row+1).Data, j.src.Slice(1, 2).Data)
+	}
+	for _, rows := range []int{1, 50, 64} {
+		j.adjust = func(p *Plan) { p.loadRows = rows }
+		must(t, j.run(t.Context()))
+		digest(t, j.FS, j.dir, &j.src)
+	}
+}
+
+func TestOtherFilesAreLeftAlone(t *testing.T) {
+	j := newJob(vfs.Default, t.TempDir(), normalRows(1, 100, 4))
+	notes := filepath.Join(j.dir, "notes.txt")
+	must(t, os.WriteFile(notes, []byte("mine"), 0o600))
+	for _, holds := range []string{"notes.txt", "an index"} {
+		j.Overwrite = false
+		before, _ := filepath.Glob(filepath.Join(j.dir, "*"))
+		err := j.run(t.Context())
+		if after, _ := filepath.Glob(filepath.Join(j.dir, "*")); !errors.Is(err, ErrExists) || !strings.Contains(err.Error(), holds) || !slices.Equal(before, after) {
+			t.Errorf("%v; the folder went from %v to %v", err, before, after)
+		}
+		j.Overwrite = true
+		must(t, j.run(t.Context()))
+	}
+	if data, err := os.ReadFile(notes); string(data) != "mine" {
+		t.Errorf("the notes are now %q: %v", data, err)
+	}
+}
+
+func TestSecondWriterIsLockedOut(t *testing.T) {
+	first := newJob(vfs.Default, t.TempDir(), normalRows(1, 100, 4))
+	second := first
+	var refusal error
+	first.Progress = func(string, int, int) { refusal = second.run(t.Context()) }
+	must(t, first.run(t.Context()))
+	if !errors.Is(refusal, ErrLocked) {
+		t.Errorf("the second build returned %v", refusal)
+	}
+}
+
+func TestRowsThatChangeDuringTheBuildAreNoticed(t *testing.T) {
+	j := newJob(vfs.NewMem(), "/index", normalRows(1, 900, 8))
+	j.Progress = func(phase string, done, _ int) {
+		if phase == "train" && done == 0 {
+			j.src.Data[100]++
+		}
+	}
+	if err := j.run(t.Context()); !errors.Is(err, stream.ErrInvalid) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestMemoryLimitIsRestored(t *testing.T) {
+	j := newJob(vfs.NewMem(), "/index", normalRows(1, 100, 4))
+	before, during := debug.SetMemoryLimit(-1), int64(math.MaxInt64)
+	j.Progress = func(string, int, int) { during = debug.SetMemoryLimit(-1) }
+	must(t, j.run(t.Context()))
+	if after := debug.SetMemoryLimit(-1); during > 2*j.Memory || after != before {
+		t.Errorf("the limit went from %d to %d to %d", before, during, after)
+	}
+}
+
+func TestPlanStatesTheMinimumMemory(t *testing.T) {
+	for _, shape := range []vector.Shape{{Rows: 0, Dim: 3}, {Rows: 4e6, Dim: 128, Element: vector.Uint8}, {Rows: 1e9, Dim: 768}, {Rows: 1e5, Dim: 4096}} {
+		opts := Options{FS: vfs.NewMem(), Memory: 1 << 20}
+		refused, err := NewPlan("/index", shape, opts)
+		if !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "at least") {
+			t.Fatalf("%+v: got %v", shape, err)
+		}
+		for _, extra := range []int64{-1, 0, 1 << 20, 9 << 20, 1 << 36} {
+			opts.Memory = refused.MinMemory + extra
+			if _, err := NewPlan("/index", shape, opts); (err != nil) != (extra < 0) {
+				t.Errorf("%+v with %d bytes over the minimum: %v", shape, extra, err)
+			}
+		}
+	}
+}
+
+type smallDisk struct{ vfs.FS }
+
+func (smallDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	return vfs.DiskUsage{TotalBytes: 1 << 20, AvailBytes: 50_000}, nil
+}
+
+func TestSmallDiskIsRefusedBeforeAnyWork(t *testing.T) {
+	j := newJob(smallDisk{vfs.NewMem()}, "/index", normalRows(1, 900, 8))
+	err := j.run(t.Context())
+	if _, missing := j.FS.Stat(j.dir); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "it needs") || missing == nil {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestPlanForetellsSizes(t *testing.T) {
+	j := newJob(vfs.NewMem(), "/index", normalRows(1, 20_000, 24))
+	plan, err := NewPlan(j.dir, j.src.Shape(), j.Options)
+	must(t, errors.Join(err, j.run(t.Context())))
+	m, err := ondisk.ReadManifest(j.FS, j.dir)
+	must(t, err)
+	segment, err := ondisk.LoadSegment(j.FS, j.dir, m, &m.Segments[0], ondisk.CodesInRAM)
+	must(t, err)
+	defer segment.Close()
+	ram := segment.RAMBytes()
+	for planned, actual := range map[int64]int64{plan.RAMBytes: ram, plan.DiskBytes: ram + segment.Layout.Offset(segment.Layout.Blocks())} {
+		if math.Abs(float64(planned)/float64(actual)-1) > 0.1 {
+			t.Errorf("planned %d bytes, and made %d", planned, actual)
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package build
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/dustin/go-humanize"
+
+	"example.com/diskann/internal/calibrate"
+	"example.com/diskann/ondisk"
+	"example.com/diskann/vector"
+)
+
+// estimate fills in the plan's sizes and time.
+func (p *Plan) estimate(shape vector.Shape, opts Options) {
+	if shape.Rows == 0 {
+		return
+	}
+	layout, centroids := ondisk.NewLayout(shape, p.Edges, 0), p.Lists
+	if opts.MultiIndex {
+		centroids = int(math.Sqrt(float64(p.Lists)))
+	}
+	// Centroids are taken to be int8, as they are unless clusters are very tight.
+	const graphBytes, listBytes = 100, 42
+	rotation := 2 * shape.Dim * min(shape.Dim, 1024)
+	p.RAMBytes = int64(shape.Rows*(p.CodeBytes+1) + centroids*(shape.Dim+graphBytes) + p.Lists*listBytes + rotation + 80*shape.Dim)
+	p.DiskBytes = p.RAMBytes + layout.Offset(layout.Blocks())
+	p.ScratchBytes = int64(shape.Rows * (shape.RowBytes() + recordHeaderBytes))
+	lag := p.releaseBytes() + 2*p.ScratchBytes/int64(p.buckets)
+	p.PeakDiskBytes = min(p.DiskBytes+p.ScratchBytes, max(p.DiskBytes, p.ScratchBytes)+lag)
+
+	// Microseconds of one core with AVX-512, fitted to the runs in docs/scale.md.
+	dim := float64(shape.Dim)
+	routing := (1 + dim/40) * math.Log2(float64(centroids)+1) / 13
+	perRow := routing + 0.4 + dim*0.008 + dim*min(dim, 1024)*2e-5 + (dim+8)*calibrate.Queries*1e-5
+	if p.Edges > 0 {
+		perRow += 2*routing + float64(shape.Rows/p.Lists*(p.CodeBytes+8))*4e-4 + 0.2*float64(p.Edges)
+	}
+	training := float64(p.sampleRows)*(2+dim*0.025) + float64(centroids)*20*routing
+	const calibration, diskBytesPerSecond = 4e6, 1e9
+	p.Seconds = (float64(shape.Rows)*perRow+training+calibration)/1e6/float64(runtime.GOMAXPROCS(0)) +
+		float64(2*p.ScratchBytes+2*p.DiskBytes)/diskBytesPerSecond
+}
+
+// releaseBytes is how much laid-out scratch may wait for the checkpoint that frees it.
+func (p *Plan) releaseBytes() int64 { return max(p.ScratchBytes/32, 256<<20) }
+
+// checkDisk refuses a build that the free space cannot hold. The files of an
+// unfinished build count as free, since they are either taken up or deleted.
+func (p *Plan) checkDisk(files vfs.FS, dir string) error {
+	usage := diskUsage(files, dir)
+	usage.AvailBytes += unfinishedBytes(files, dir)
+	need := p.PeakDiskBytes
+	if p.scratchDir != "" {
+		scratch, held := diskUsage(files, p.scratchDir), unfinishedBytes(files, p.scratchDir)
+		if scratch.TotalBytes == usage.TotalBytes { // one file system
+			usage.AvailBytes += held
+		} else if err := checkSpace(p.scratchDir, p.ScratchBytes, scratch.TotalBytes, scratch.AvailBytes+held); err != nil {
+			return err
+		} else {
+			need = p.DiskBytes
+		}
+	}
+	return checkSpace(dir, need, usage.TotalBytes, usage.AvailBytes)
+}
+
+func checkSpace(dir string, need int64, total, free uint64) error {
+	if total > 0 && uint64(need) > free {
+		return fmt.Errorf("%s: %w on this disk: it needs %s free, and there is %s", dir, ErrTooLarge, humanize.Bytes(uint64(need)), humanize.Bytes(free))
+	}
+	return nil
+}
+
+// diskUsage describes the disk that dir is or will be on. It is zero if that is not known.
+func diskUsage(files vfs.FS, dir string) vfs.DiskUsage {
+	for {
+		usage, err := files.GetDiskUsage(dir)
+		if err == nil || files.PathDir(dir) == dir {
+			return usage
+		}
+		dir = files.PathDir(dir)
+	}
+}
+
+func unfinishedBytes(files vfs.FS, dir string) (total uint64) {
+	f := &folder{fs: files, dir: dir}
+	if f.findPublished() != nil {
+		return 0
+	}
+	for _, name := range f.unpublished() {
+		if stat, err := files.Stat(f.path(name)); err == nil {
+			total += uint64(stat.Size())
+		}
+	}
+	return total
+}

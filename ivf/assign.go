@@ -1,0 +1,61 @@
+package ivf
+
+import (
+	"example.com/diskann/internal/kmeans"
+	"example.com/diskann/simd"
+	"example.com/diskann/vector"
+)
+
+// AssignerBytes is the most memory that an Assigner's copies of the centroids take.
+// Up to about this size, comparing a row with all of them beats walking their graph.
+const AssignerBytes = 1 << 20
+
+// Assigner finds the list of each row, for one goroutine.
+type Assigner struct {
+	projector
+	router *router
+	// direct, if set, compares rows with every centroid of each part.
+	direct  []kmeans.Nearest
+	nearest []uint32
+}
+
+// NewAssigner returns an assigner to the model's lists.
+func (m *Model) NewAssigner() *Assigner {
+	a := &Assigner{projector: projector{Model: m}, router: newRouter(m.Coarse, nil)}
+	size := 0
+	for _, part := range m.Coarse {
+		// Centroids that int8 could not hold lie too close together for a matrix product.
+		size += part.Centroids.Len() * 4 * (part.Centroids.Dim + 12)
+		if part.Centroids.Element != vector.Int8 || size > AssignerBytes {
+			return a
+		}
+	}
+	a.direct = make([]kmeans.Nearest, len(m.Coarse))
+	for i, part := range m.Coarse {
+		a.direct[i].Set(part.Centroids)
+	}
+	return a
+}
+
+// Assign sets lists[i] to the list with the centroid nearest to row i.
+func (a *Assigner) Assign(lists []uint32, rows simd.Rows) {
+	points := a.project(rows, len(lists), func(i int) int { return i })
+	if a.direct == nil {
+		for i := range lists {
+			copy(a.router.point, points[i*rows.Dim:])
+			a.router.start(min(lookahead, 1+rows.Dim/4), nil) // in few dimensions a short look is enough
+			lists[i], _, _ = a.router.next()
+		}
+		return
+	}
+	clear(lists)
+	a.nearest = resized(a.nearest, len(lists))
+	for p, part := range a.Coarse {
+		a.direct[p].Assign(a.nearest, points, rows.Dim)
+		size := uint32(part.Centroids.Len())
+		for i, centroid := range a.nearest {
+			lists[i] = lists[i]*size + centroid
+		}
+		points = points[part.Centroids.Dim:]
+	}
+}

@@ -1,0 +1,101 @@
+package ivf
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"example.com/diskann/internal/kmeans"
+	"example.com/diskann/internal/parallel"
+	"example.com/diskann/memgraph"
+	"example.com/diskann/ondisk"
+	"example.com/diskann/simd"
+	"example.com/diskann/vector"
+)
+
+const (
+	refineRounds     = 6
+	refineCandidates = 40
+)
+
+// cluster is k-means through a tree, refined among neighbouring clusters. It calls step twice.
+func cluster(ctx context.Context, points kmeans.Points, k int, opts TrainOptions) (*kmeans.Clustering, error) {
+	clusters, err := kmeans.Tree(ctx, points, k, opts.Seed)
+	if err != nil {
+		return nil, err
+	}
+	opts.Step()
+	defer opts.Step()
+	near, err := nearCentroids(ctx, simd.Floats(clusters.Centroids, points.Dim), opts.Seed)
+	if err != nil {
+		return nil, err
+	}
+	return clusters, clusters.Refine(ctx, points, near, refineRounds)
+}
+
+// nearCentroids returns, for each centroid, itself and those around it.
+func nearCentroids(ctx context.Context, centroids simd.Rows, seed uint64) ([][]uint32, error) {
+	graph, err := memgraph.BuildHNSW(ctx, centroids, seed)
+	if err != nil {
+		return nil, err
+	}
+	near := make([][]uint32, centroids.Len())
+	routers := parallel.Workers(func() *router { return newRouter(ondisk.Coarse{{Centroids: centroids, Graph: *graph}}, nil) })
+	return near, parallel.For(ctx, routers, len(near), 64, func(r *router, first, end int) error {
+		for c := first; c < end; c++ {
+			centroids.Load(r.point, c)
+			r.start(lookahead, []uint32{uint32(c)})
+			near[c] = make([]uint32, min(refineCandidates, len(near)))
+			for i := range near[c] {
+				near[c][i], _, _ = r.next()
+			}
+		}
+		return nil
+	})
+}
+
+// storeCentroids sets the coarse quantiser to the clusterings' centroids, which lie
+// in the working space. Radius is that of a tight list.
+func (m *Model) storeCentroids(ctx context.Context, parts []*kmeans.Clustering, radius float64, seed uint64) error {
+	largest := float32(0.25)
+	for _, part := range parts {
+		largest = max(largest, slices.Max(part.Centroids), -slices.Min(part.Centroids))
+	}
+	gain := max(1, float32(math.Ldexp(1, math.Ilogb(127/float64(largest)))))
+	m.Gain *= gain
+	for _, part := range parts {
+		simd.Scale(part.Centroids, gain)
+		centroids := narrowest(part.Centroids, part.Dim, radius*float64(gain)/6)
+		graph, err := memgraph.BuildHNSW(ctx, centroids, seed)
+		if err != nil {
+			return err
+		}
+		m.Coarse = append(m.Coarse, ondisk.CoarsePart{Centroids: centroids, Graph: *graph})
+	}
+	return nil
+}
+
+// narrowest returns points in the narrowest element type that moves none by more than
+// tolerance. Routing waits on memory, so narrow centroids are fast as well as small.
+func narrowest(points []float32, dim int, tolerance float64) simd.Rows {
+	moved := make([]float32, 1)
+	fits := func(stored simd.Rows) bool {
+		for i := range stored.Len() {
+			if stored.Slice(i, i+1).SquaredL2(moved, points[i*dim:][:dim], nil); math.Sqrt(float64(moved[0])) > tolerance {
+				return false
+			}
+		}
+		return true
+	}
+	whole := make([]int8, len(points))
+	for i, x := range points {
+		whole[i] = int8(max(-127, min(math.Round(float64(x)), 127)))
+	}
+	if stored := (simd.Rows{Data: simd.Bytes(whole), Dim: dim, Element: vector.Int8}); fits(stored) {
+		return stored
+	}
+	if stored := simd.Halves(points, dim); fits(stored) {
+		return stored
+	}
+	return simd.Floats(points, dim)
+}
