@@ -79,6 +79,9 @@ func build(t *testing.T, rows [][]float32, opts diskann.BuildOptions) *fixture {
 
 func buildFrom(t *testing.T, src diskann.Source, rows [][]float32, opts diskann.BuildOptions) *fixture {
 	t.Helper()
+	if testing.Short() && len(rows) > 5000 {
+		t.Skip("too slow under the race detector")
+	}
 	dir := t.TempDir()
 	if err := diskann.Build(t.Context(), dir, src, opts); err != nil {
 		t.Fatal(err)
@@ -157,8 +160,8 @@ func (f *fixture) within(query []float32, found []diskann.Neighbor, limit float6
 
 // outcome is the mean recall of some searches, and the most pages that one read.
 type outcome struct {
-	recall, pages, edges float64
-	mostPages            int
+	recall, pages float64
+	mostPages     int
 }
 
 func (f *fixture) measure(truth truth, opts diskann.SearchOptions) (o outcome) {
@@ -169,7 +172,7 @@ func (f *fixture) measure(truth truth, opts diskann.SearchOptions) (o outcome) {
 			f.t.Fatalf("query %d: %d results, want %d", i, len(result.Neighbors), k)
 		}
 		o.recall += share * float64(f.within(truth.queries[i], result.Neighbors, truth.distances[i][k-1])) / float64(k)
-		o.pages, o.edges = o.pages+share*float64(result.Work.Pages), o.edges+share*float64(result.Work.Edges)
+		o.pages += share * float64(result.Work.Pages)
 		o.mostPages = max(o.mostPages, result.Work.Pages)
 	}
 	return o

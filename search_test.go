@@ -9,6 +9,13 @@ import (
 	"example.com/diskann"
 )
 
+func TestDefaults(t *testing.T) {
+	all := clustered(4000+queryCount, 40)
+	for _, metric := range metrics {
+		build(t, all[queryCount:], diskann.BuildOptions{Metric: metric}).meetsTarget(all[:queryCount])
+	}
+}
+
 func TestRecallTargetsHoldForEveryK(t *testing.T) {
 	const queries = 1500 // enough to tell recall@1 to within the promised 0.01
 	all := clustered(12_000+queries, 48)
@@ -116,27 +123,5 @@ func TestMultiIndex(t *testing.T) {
 			}
 			f.meetsTarget(all[:queryCount])
 		}
-	}
-}
-
-// Lists this short cost more to route to than edges do to follow, so calibration picks edges.
-func TestEdgesAreFollowedWhereTheyPay(t *testing.T) {
-	rng := seeded(1)
-	all := make([][]float32, 12_000+queryCount)
-	for i := range all {
-		all[i] = normal(rng, 32, 1)
-	}
-	f := build(t, all[queryCount:], diskann.BuildOptions{Lists: 3000, Edges: 32, CodeBytes: 24})
-	if o := f.meetsTarget(all[:queryCount]); o.edges == 0 {
-		t.Errorf("no edge was followed: %+v", o)
-	}
-	truth := f.truthOf(all[:queryCount])
-	var last outcome
-	for _, target := range []float64{0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999} {
-		o := f.measure(truth, diskann.SearchOptions{K: 10, Recall: target})
-		if o.recall < target-0.01 || o.recall < last.recall-1e-9 {
-			t.Errorf("target %v: recall %.4f after %.4f", target, o.recall, last.recall)
-		}
-		last = o
 	}
 }

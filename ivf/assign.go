@@ -1,6 +1,8 @@
 package ivf
 
 import (
+	"slices"
+
 	"example.com/diskann/internal/kmeans"
 	"example.com/diskann/simd"
 	"example.com/diskann/vector"
@@ -15,8 +17,10 @@ type Assigner struct {
 	projector
 	router *router
 	// direct, if set, compares rows with every centroid of each part.
-	direct  []kmeans.Nearest
-	nearest []uint32
+	direct          []kmeans.Nearest
+	nearest         []uint32
+	outlying        float32 // a squared length well past every centroid's
+	origin, lengths []float32
 }
 
 // NewAssigner returns an assigner to the model's lists.
@@ -30,9 +34,12 @@ func (m *Model) NewAssigner() *Assigner {
 			return a
 		}
 	}
-	a.direct = make([]kmeans.Nearest, len(m.Coarse))
+	a.direct, a.origin = make([]kmeans.Nearest, len(m.Coarse)), make([]float32, len(m.Centre))
 	for i, part := range m.Coarse {
 		a.direct[i].Set(part.Centroids)
+		a.lengths = resized(a.lengths, part.Centroids.Len())
+		part.Centroids.SquaredL2(a.lengths, a.origin[:part.Centroids.Dim], nil)
+		a.outlying += 4 * slices.Max(a.lengths)
 	}
 	return a
 }
@@ -42,16 +49,33 @@ func (a *Assigner) Assign(lists []uint32, rows simd.Rows) {
 	points := a.project(rows, len(lists), func(i int) int { return i })
 	if a.direct == nil {
 		for i := range lists {
-			copy(a.router.point, points[i*rows.Dim:])
-			a.router.start(min(lookahead, 1+rows.Dim/4), nil) // in few dimensions a short look is enough
-			lists[i], _, _ = a.router.next()
+			lists[i] = a.route(points[i*rows.Dim:], min(lookahead, 1+rows.Dim/4)) // in few dimensions a short look is enough
 		}
 		return
 	}
+	a.compare(lists, points, rows.Dim)
+	// To an outlier all centroids look alike, so it goes where a query for it would.
+	a.lengths = resized(a.lengths, len(lists))
+	simd.Floats(points, rows.Dim).SquaredL2(a.lengths, a.origin, nil)
+	for i, length := range a.lengths {
+		if length > a.outlying {
+			lists[i] = a.route(points[i*rows.Dim:], lookahead)
+		}
+	}
+}
+
+func (a *Assigner) route(point []float32, lookahead int) uint32 {
+	copy(a.router.point, point)
+	a.router.start(lookahead, nil)
+	list, _, _ := a.router.next()
+	return list
+}
+
+func (a *Assigner) compare(lists []uint32, points []float32, dim int) {
 	clear(lists)
 	a.nearest = resized(a.nearest, len(lists))
 	for p, part := range a.Coarse {
-		a.direct[p].Assign(a.nearest, points, rows.Dim)
+		a.direct[p].Assign(a.nearest, points, dim)
 		size := uint32(part.Centroids.Len())
 		for i, centroid := range a.nearest {
 			lists[i] = lists[i]*size + centroid

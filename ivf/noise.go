@@ -49,10 +49,31 @@ func (s *Scanner) ownEstimate(band *ondisk.Band, n noise) float32 {
 	return 1.01*(1+errorShare)*band.Scale*band.Scale*score.SquaredNorm(miss) + 4*sqrt(n.rounding)
 }
 
+// Gauge measures candidates against a bound.
+type Gauge struct {
+	scanner *Scanner
+	bound   float32
+	// Candidates come band by band, so these serve many in a row.
+	noise         noise
+	zero, inverse float32
+}
+
+// Gauge returns a gauge for the current query.
+func (s *Scanner) Gauge(bound float32) Gauge {
+	return Gauge{scanner: s, bound: bound, noise: noise{coding: -1}}
+}
+
 // Surprise returns how many standard deviations of its error a candidate's
-// estimate lies past a bound.
-func (s *Scanner) Surprise(c *Candidate, bound float32) float32 {
-	return (c.Estimate - s.lifted(c.noise, bound)) / s.deviation(c.noise, bound)
+// estimate lies past the bound.
+func (g *Gauge) Surprise(c *Candidate) float32 {
+	if c.noise != g.noise {
+		g.adjust(c.noise)
+	}
+	return (c.Estimate - g.zero) * g.inverse
+}
+
+func (g *Gauge) adjust(n noise) {
+	g.noise, g.zero, g.inverse = n, g.scanner.lifted(n, g.bound), 1/g.scanner.deviation(n, g.bound)
 }
 
 // limit returns the highest estimate that can still become a candidate.

@@ -125,4 +125,3 @@ func (r *router) centroidDistance(list uint32) (distance float32) {
 	}
 	return distance
 }
-

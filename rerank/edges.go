@@ -11,6 +11,7 @@ import (
 
 // follower scores, in RAM, the rows that the best rows' edges lead to.
 type follower struct {
+	leaders topk.Heap  // the rows whose edges are worth following
 	owners  []topk.Key // the rows whose edges wait in edges
 	edges   []uint32
 	targets []uint32
@@ -20,18 +21,24 @@ type follower struct {
 
 const wholeList = ondisk.NoEdge
 
-func (f *follower) reset() {
+// A few rows past the k-th are followed too: they are read already, and their edges are nearly as good.
+const extraLeaders = 30
+
+func (f *follower) reset(k int) {
+	f.leaders.Reset(min(k, 1000)+extraLeaders, NoRadius)
 	f.owners, f.edges = f.owners[:0], f.edges[:0]
 	clear(f.scanned)
 }
 
-// offer copies the edges of a row that is among the best for now.
+// offer copies the edges of a row if it is among the best for now.
 func (f *follower) offer(row topk.Key, edges []uint32) {
-	f.owners, f.edges = append(f.owners, row), append(f.edges, edges...)
+	if f.leaders.Push(row) {
+		f.owners, f.edges = append(f.owners, row), append(f.edges, edges...)
+	}
 }
 
-// follow scans around the edges of the offered rows that are still within bound.
-func (f *follower) follow(segment *ondisk.Segment, scanner *ivf.Scanner, bound topk.Key) (followed int) {
+// follow scans around the edges of the offered rows that are still among the best.
+func (f *follower) follow(segment *ondisk.Segment, scanner *ivf.Scanner) (followed int) {
 	if f.scanned == nil {
 		f.scanned = make(map[[2]uint32]struct{})
 	}
@@ -42,7 +49,7 @@ func (f *follower) follow(segment *ondisk.Segment, scanner *ivf.Scanner, bound t
 	}
 	f.targets = f.targets[:0]
 	for i, row := range f.owners {
-		if row <= bound {
+		if row <= f.leaders.Bound() {
 			f.targets = append(f.targets, f.edges[i*segment.Layout.Edges:][:segment.Layout.Edges]...)
 		}
 	}

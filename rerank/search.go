@@ -86,7 +86,7 @@ func (s *Searcher) search(ctx context.Context, query []float32) error {
 	if !s.chooseEffort(0) {
 		return s.readAll(ctx)
 	}
-	s.edges.reset()
+	s.edges.reset(s.plan.K)
 	s.scanner.Start(query, ivf.Goal{K: s.plan.K, Radius: s.plan.Radius, Slack: s.effort.Slack, Ignore: s.plan.Ignore})
 	slack := s.effort.Slack
 	if err := s.scan(ctx); err != nil {
@@ -99,7 +99,7 @@ func (s *Searcher) search(ctx context.Context, query []float32) error {
 		if !s.effort.Follow {
 			break
 		}
-		s.work.Edges += s.edges.follow(s.segment, s.scanner, s.best.Bound())
+		s.work.Edges += s.edges.follow(s.segment, s.scanner)
 		if s.choose(slack); len(s.blocks) == 0 {
 			break
 		}
@@ -165,9 +165,9 @@ func (s *Searcher) readEarly() error {
 // choose sets blocks to those not yet read that hold a candidate within slack.
 func (s *Searcher) choose(slack float32) {
 	s.blocks = s.blocks[:0]
-	bound := s.scanner.Bound()
+	gauge := s.scanner.Gauge(s.scanner.Bound())
 	for i := range s.scanner.Candidates {
-		if c := &s.scanner.Candidates[i]; s.scanner.Surprise(c, bound) <= slack {
+		if c := &s.scanner.Candidates[i]; gauge.Surprise(c) <= slack {
 			block := s.segment.Layout.BlockOf(c.Slot)
 			if _, done := slices.BinarySearch(s.read, block); !done {
 				s.blocks = append(s.blocks, block)
@@ -202,7 +202,10 @@ func (s *Searcher) readAll(ctx context.Context) error {
 func (s *Searcher) score(block ondisk.Block) {
 	for row, distance := range s.scorer.Distances(block.Vectors) {
 		key := topk.NewKey(distance, block.IDs[row])
-		if block.First+uint32(row) != s.plan.Ignore && s.best.Push(key) && s.effort.Follow {
+		if block.First+uint32(row) == s.plan.Ignore {
+			continue
+		}
+		if s.best.Push(key); s.effort.Follow {
 			s.edges.offer(key, block.Edges(row))
 		}
 	}

@@ -53,7 +53,7 @@ func (b *builder) calibrate(ctx context.Context, segment *ondisk.Segment, querie
 		defer func() { err = cmp.Or(err, store.Close()) }()
 	}
 	advance := b.report("calibrate", 0, len(queries))
-	b.state.Segment.Ladders, err = calibrate.Ladders(ctx, segment, store, queries, func() { advance(1) })
+	b.state.Segment.Ladders, err = calibrate.Ladders(ctx, segment, store, queries, calibrate.PricesOf(segment), func() { advance(1) })
 	return err
 }
 

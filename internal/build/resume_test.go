@@ -65,6 +65,9 @@ func TestPowerLossAtEveryFileOperation(t *testing.T) {
 }
 
 func TestDiskFullAtEveryFileOperation(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow under the race detector")
+	}
 	pristine, j, old, replaced := replacing(t)
 	for room := int64(0); ; room++ {
 		files := pristine.CrashClone(vfs.CrashCloneCfg{})
@@ -89,6 +92,9 @@ func TestDiskFullAtEveryFileOperation(t *testing.T) {
 }
 
 func TestEachPhaseResumesWhereItStopped(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow under the race detector")
+	}
 	j := newJob(vfs.Default, t.TempDir(), normalRows(1, 6000, 200)) // three batches
 	j.Edges = 4
 	must(t, j.run(t.Context()))

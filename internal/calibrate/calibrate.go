@@ -12,6 +12,7 @@ import (
 
 	"example.com/diskann/internal/topk"
 	"example.com/diskann/ondisk"
+	"example.com/diskann/prefetch"
 	"example.com/diskann/rerank"
 )
 
@@ -76,20 +77,20 @@ func serving(queries []Query, rows int) [][]int {
 
 // Ladders calibrates a segment with distinct queries in random order. It tries edges if
 // there is a store to read them from, and calls step as each query is surveyed.
-func Ladders(ctx context.Context, segment *ondisk.Segment, store *rerank.Store, queries []Query, step func()) ([]ondisk.Ladder, error) {
-	grids, err := survey(ctx, segment, queries, step)
+func Ladders(ctx context.Context, segment *ondisk.Segment, store *rerank.Store, queries []Query, prices Prices, step func()) ([]ondisk.Ladder, error) {
+	grids, err := survey(ctx, segment, queries, prices, step)
 	if err != nil {
 		return nil, err
 	}
 	var ladders []ondisk.Ladder
 	var trial *edgeTrial
 	if store != nil {
-		if trial, err = newEdgeTrial(segment, store); err != nil {
+		if trial, err = newEdgeTrial(segment, store, prices); err != nil {
 			return nil, err
 		}
 	}
 	for _, g := range grids {
-		points := g.frontier(costsOf(segment))
+		points := g.frontier()
 		if trial != nil {
 			var own []Query
 			for _, i := range g.queries {
@@ -114,49 +115,53 @@ type point struct {
 	recall, cost float64
 }
 
-// tally sums the outcomes of queries at one effort.
-type tally struct {
-	queries, recall, squares    float64
-	lists, codes, blocks, waits float64
-}
+// tally sums the outcomes of queries at one effort, in whole numbers so that their order does not matter.
+type tally struct{ queries, hits, squares, cost int }
 
-func (t *tally) count(recall float64, lists, codes, blocks, waits int) {
-	t.add(&tally{1, recall, recall * recall, float64(lists), float64(codes), float64(blocks), float64(waits)})
-}
+func (t *tally) count(hits, cost int) { t.add(&tally{1, hits, hits * hits, cost}) }
 
 func (t *tally) add(other *tally) {
-	t.queries, t.recall, t.squares = t.queries+other.queries, t.recall+other.recall, t.squares+other.squares
-	t.lists, t.codes, t.blocks, t.waits = t.lists+other.lists, t.codes+other.codes, t.blocks+other.blocks, t.waits+other.waits
+	*t = tally{t.queries + other.queries, t.hits + other.hits, t.squares + other.squares, t.cost + other.cost}
 }
 
 // point reports a recall below the mean by a margin for the luck of the sample,
-// which also covers picking the luckiest of many efforts.
-func (t *tally) point(effort ondisk.Effort, c costs) point {
-	const standardErrors = 1.5
-	mean := t.recall / t.queries
-	margin := standardErrors * math.Sqrt(max(0, t.squares/t.queries-mean*mean)/t.queries)
-	return point{effort, mean - margin, (t.lists*c.list + t.codes*c.code + t.blocks*c.block + t.waits*c.wait) / t.queries}
+// which also covers picking the luckiest of many efforts. Even three standard errors
+// of bad luck cost at most half of the 0.01 by which a search may miss its target.
+func (t *tally) point(effort ondisk.Effort, k int) point {
+	queries := float64(t.queries)
+	mean := float64(t.hits) / float64(k) / queries
+	standardError := math.Sqrt(max(0, float64(t.squares)/float64(k*k)/queries-mean*mean) / queries)
+	margin := max(1.5*standardError, 3*standardError-0.005)
+	return point{effort, mean - margin, float64(t.cost) / queries}
 }
 
-// costs are rough microseconds of a current core and an NVMe drive. They only
-// weigh scanning against reading, and are fixed so that builds can be repeated.
-type costs struct{ list, code, block, wait float64 }
+// Prices weigh the kinds of work that a search does against each other.
+type Prices struct{ List, Code, Edge, Page, Round float64 }
 
-func costsOf(segment *ondisk.Segment) costs {
-	return costs{
-		list:  0.15 + 0.0008*float64(segment.Layout.Dim),
-		code:  0.00003 * float64(segment.Codebook.CodeBytes()+8),
-		block: 3 + 1.5*float64(segment.Layout.BlockBytes)/4096,
-		wait:  10,
+// PricesOf returns rough microseconds of a current core and an NVMe drive. They are
+// fixed, not measured, so that builds can be repeated.
+func PricesOf(segment *ondisk.Segment) Prices {
+	centroid := 0.0008 * float64(segment.Layout.Dim)
+	return Prices{
+		List:  0.15 + centroid,
+		Code:  0.00003 * float64(segment.Codebook.CodeBytes()+8),
+		Edge:  0.25 + centroid/4,
+		Page:  1.5 + 3*prefetch.PageSize/float64(segment.Layout.BlockBytes),
+		Round: 10,
 	}
+}
+
+// cost is in nanoseconds.
+func (p *Prices) cost(w rerank.Work) int {
+	return int(1000 * (p.List*float64(w.Lists) + p.Code*float64(w.Codes) + p.Edge*float64(w.Edges) + p.Page*float64(w.Pages) + p.Round*float64(w.Rounds)))
 }
 
 // frontier returns the cheapest way up through the grid that never lowers patience or
 // slack, so that more effort never gives less recall. It heads for the cell with the
 // most gain for its cost, but records each cell on the way: recall need not rise evenly.
-func (g *grid) frontier(c costs) []point {
+func (g *grid) frontier() []point {
 	at := func(stop, slack int) point {
-		return g.cells[stop][slack].point(ondisk.Effort{Lists: g.lists, Patience: g.stops[stop], Slack: slackStep * float32(slack)}, c)
+		return g.cells[stop][slack].point(ondisk.Effort{Lists: g.lists, Patience: g.stops[stop], Slack: slackStep * float32(slack)}, g.k)
 	}
 	const leastGain = 2e-5
 	path := []point{at(0, 0)}
@@ -165,7 +170,7 @@ func (g *grid) frontier(c costs) []point {
 		for i := stop; i < len(g.stops); i++ {
 			for j := slack; j < slackSteps; j++ {
 				next := at(i, j)
-				if yield := (next.recall - from.recall) / max(next.cost-from.cost, 0.01); yield > bestYield && next.recall > from.recall+leastGain {
+				if yield := (next.recall - from.recall) / max(next.cost-from.cost, 10); yield > bestYield && next.recall > from.recall+leastGain {
 					bestYield, toStop, toSlack = yield, i, j
 				}
 			}

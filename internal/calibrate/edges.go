@@ -6,7 +6,6 @@ import (
 
 	"example.com/diskann/internal/parallel"
 	"example.com/diskann/ondisk"
-	"example.com/diskann/prefetch"
 	"example.com/diskann/rerank"
 )
 
@@ -15,13 +14,13 @@ const (
 	// scattered codes than there are in the lists that they would save.
 	maxFollowK   = 30
 	pilotQueries = 200
-	// listsSaved is how many times fewer lists a search probes when it follows edges.
+	// listsSaved is how many times less patience a search has when it follows edges.
 	listsSaved = 3
 )
 
 // edgeTrial measures edge-following with real searches.
 type edgeTrial struct {
-	segment *ondisk.Segment
+	prices  Prices
 	workers []*trialWorker
 }
 
@@ -30,8 +29,8 @@ type trialWorker struct {
 	tally    tally
 }
 
-func newEdgeTrial(segment *ondisk.Segment, store *rerank.Store) (*edgeTrial, error) {
-	t := &edgeTrial{segment, parallel.Workers(func() *trialWorker { return new(trialWorker) })}
+func newEdgeTrial(segment *ondisk.Segment, store *rerank.Store, prices Prices) (*edgeTrial, error) {
+	t := &edgeTrial{prices, parallel.Workers(func() *trialWorker { return new(trialWorker) })}
 	for _, w := range t.workers {
 		var err error
 		if w.searcher, err = rerank.NewSearcher(segment, store); err != nil {
@@ -98,8 +97,7 @@ func (t *edgeTrial) measure(ctx context.Context, effort ondisk.Effort, k int, qu
 		for hits < len(found) && found[hits].Distance() <= q.Truth[k-1].Distance() {
 			hits++
 		}
-		blocks := work.Pages * prefetch.PageSize / t.segment.Layout.BlockBytes
-		w.tally.count(float64(hits)/float64(k), work.Lists+work.Edges, work.Codes, blocks, work.Rounds)
+		w.tally.count(hits, t.prices.cost(work))
 		return err
 	})
 	var total tally
@@ -107,5 +105,5 @@ func (t *edgeTrial) measure(ctx context.Context, effort ondisk.Effort, k int, qu
 		total.add(&w.tally)
 		w.tally = tally{}
 	}
-	return total.point(effort, costsOf(t.segment)), err
+	return total.point(effort, k), err
 }

@@ -9,6 +9,7 @@ import (
 	"example.com/diskann/internal/topk"
 	"example.com/diskann/ivf"
 	"example.com/diskann/ondisk"
+	"example.com/diskann/prefetch"
 	"example.com/diskann/rerank"
 )
 
@@ -30,9 +31,9 @@ type grid struct {
 	cells   [][slackSteps]tally
 }
 
-func survey(ctx context.Context, segment *ondisk.Segment, queries []Query, step func()) ([]grid, error) {
+func survey(ctx context.Context, segment *ondisk.Segment, queries []Query, prices Prices, step func()) ([]grid, error) {
 	workers := parallel.Workers(func() *surveyor {
-		return &surveyor{layout: &segment.Layout, bands: segment.Bands, scanner: ivf.NewScanner(segment), blockIndex: map[uint32]int32{}}
+		return &surveyor{prices: prices, layout: &segment.Layout, bands: segment.Bands, scanner: ivf.NewScanner(segment), blockIndex: map[uint32]int32{}}
 	})
 	ranks := make([][]int, len(queries))
 	err := parallel.For(ctx, workers, len(queries), 1, func(s *surveyor, i, _ int) error {
@@ -90,6 +91,7 @@ func planGrids(ranks, serving [][]int, rows int) (grids []grid) {
 
 // surveyor is one worker's state. It numbers the blocks that a query meets from 0.
 type surveyor struct {
+	prices   Prices
 	layout   *ondisk.Layout
 	bands    []ondisk.Band
 	scanner  *ivf.Scanner
@@ -196,10 +198,10 @@ func (s *surveyor) passStops(g *grid, t *tracker, truth []topk.Key) {
 	}
 	blocks, found := s.outcome(t, truth, g.k)
 	for ; t.stop < len(g.stops) && spent >= g.stops[t.stop]; t.stop++ {
-		hits, read := 0, 0
+		hits, work := 0, rerank.Work{Lists: len(s.scanner.Probed), Codes: s.scanner.Codes, Rounds: 1}
 		for step := range slackSteps {
-			hits, read = hits+found[step], read+blocks[step]
-			g.cells[t.stop][step].count(float64(hits)/float64(g.k), len(s.scanner.Probed), s.scanner.Codes, read, 1)
+			hits, work.Pages = hits+found[step], work.Pages+blocks[step]*s.layout.BlockBytes/prefetch.PageSize
+			g.cells[t.stop][step].count(hits, s.prices.cost(work))
 		}
 	}
 }
@@ -207,13 +209,13 @@ func (s *surveyor) passStops(g *grid, t *tracker, truth []topk.Key) {
 // outcome returns how many more blocks a search that stopped here would read at
 // each step of slack, and how many more true neighbours it would find.
 func (s *surveyor) outcome(t *tracker, truth []topk.Key, k int) (blocks, found [slackSteps + 1]int) {
-	bound, kept := t.best.Bound().Distance(), t.candidates[:0]
+	gauge, kept := s.scanner.Gauge(t.best.Bound().Distance()), t.candidates[:0]
 	for _, batch := range [][]candidate{t.candidates, s.candidates[t.taken:]} {
 		for i := range batch {
 			c := &batch[i]
-			if surprise := s.scanner.Surprise(&c.Candidate, bound); surprise <= maxSlack {
+			if surprise := gauge.Surprise(&c.Candidate); surprise <= maxSlack {
 				kept = append(kept, *c)
-				if step, needed := uint8(math.Ceil(float64(max(surprise, 0)/slackStep))), &s.slackNeeded[c.block]; step < *needed {
+				if step, needed := uint8(max(0, slackSteps-1-int32(min(maxSlack-surprise, 2*maxSlack)/slackStep))), &s.slackNeeded[c.block]; step < *needed {
 					blocks[*needed]--
 					blocks[step]++
 					*needed = step
