@@ -7,7 +7,7 @@ import (
 
 const (
 	// routeBatch lists are routed at once, so that the look-ups of their slots overlap.
-	routeBatch = 4
+	routeBatch = 8
 	// prefetchBytes is how far the prefetch runs ahead of the scan: about the
 	// memory's latency times its bandwidth.
 	prefetchBytes = 12 << 10

@@ -20,6 +20,7 @@ type frontier struct {
 	best      []uint32  // by group: where in it the least distance is
 	least     []float32 // by group, and padded in the same way
 	top       []uint32  // by 32 groups: which of them has the least
+	leader    int       // the group with the least of all, or −1 if that is not known
 	filed     int       // how many nodes have distances
 }
 
@@ -50,6 +51,7 @@ func (f *frontier) file() {
 }
 
 func (f *frontier) rank(first, end int) {
+	f.leader = -1
 	simd.ArgMin(f.best[first:end], f.distances[first*group:])
 	for g := first; g < end; g++ {
 		f.least[g] = f.distances[g*group+int(f.best[g])]
@@ -58,14 +60,16 @@ func (f *frontier) rank(first, end int) {
 
 // nearest returns the place and distance of the nearest node, which is far if there is none.
 func (f *frontier) nearest() (place int, distance float32) {
-	simd.ArgMin(f.top, f.least)
-	nearest := int(f.top[0])
-	for i, at := range f.top[1:] {
-		if g := (i+1)*group + int(at); f.least[g] < f.least[nearest] {
-			nearest = g
+	if f.leader < 0 {
+		simd.ArgMin(f.top, f.least)
+		f.leader = int(f.top[0])
+		for i, at := range f.top[1:] {
+			if g := (i+1)*group + int(at); f.least[g] < f.least[f.leader] {
+				f.leader = g
+			}
 		}
 	}
-	return nearest*group + int(f.best[nearest]), f.least[nearest]
+	return f.leader*group + int(f.best[f.leader]), f.least[f.leader]
 }
 
 func (f *frontier) take(place int) uint32 {

@@ -7,6 +7,9 @@ import (
 	"example.com/diskann/simd"
 )
 
+// stride is the most nodes whose links are scored together.
+const stride = 8
+
 // Walk is a beam search that can always go on. It yields a node once no node with
 // links still to follow is nearer than the next lookahead of those it could yield.
 //
@@ -64,15 +67,11 @@ func (w *Walk) enter(level int, node uint32, lookahead int) {
 // Next returns the nearest node not yet returned that the search has found, and
 // false when it has returned them all.
 func (w *Walk) Next() (node uint32, distance float32, ok bool) {
-	for layer := w.graph.Layers[w.level]; ; {
-		w.score()
-		place, distance := w.frontier.nearest()
-		if last := w.yielded + w.lookahead - 1; !(distance < far) || last < len(w.expanded) && distance >= w.expanded[last].Distance() {
-			break
+	for w.score(); w.unsettled(); w.score() {
+		// Once the search has arrived it takes several nodes at a time, so that their cache misses overlap.
+		for range min(stride, 1+len(w.expanded)/4) {
+			w.expand()
 		}
-		node := w.frontier.take(place)
-		w.mark(layer.of(node))
-		w.insert(topk.NewKey(distance, node))
 	}
 	if w.yielded == len(w.expanded) {
 		return 0, 0, false
@@ -80,6 +79,22 @@ func (w *Walk) Next() (node uint32, distance float32, ok bool) {
 	key := w.expanded[w.yielded]
 	w.yielded++
 	return key.Item(), key.Distance(), true
+}
+
+// unsettled reports whether the frontier has a node that belongs among the next lookahead.
+func (w *Walk) unsettled() bool {
+	_, distance := w.frontier.nearest()
+	last := w.yielded + w.lookahead - 1
+	return distance < far && (last >= len(w.expanded) || distance < w.expanded[last].Distance())
+}
+
+// expand follows the links of the frontier's nearest node, if it has one.
+func (w *Walk) expand() {
+	if place, distance := w.frontier.nearest(); distance < far {
+		node := w.frontier.take(place)
+		w.mark(w.graph.Layers[w.level].of(node))
+		w.insert(topk.NewKey(distance, node))
+	}
 }
 
 // mark adds to the frontier those of nodes that are new, up to the first None.
