@@ -43,7 +43,7 @@ type Work struct {
 	Pages, Requests int
 	// CacheHits counts the blocks that the cache supplied instead.
 	CacheHits int
-	// Rounds counts the times that the search had to wait for the device.
+	// Rounds counts the batches in which those were sent.
 	Rounds int
 }
 
@@ -109,7 +109,8 @@ func (s *Searcher) search(ctx context.Context, query []float32) error {
 }
 
 // chooseEffort sets the effort, and reports whether any short of reading every row
-// will do. A range search is like a top-k search for a little more than it has found.
+// will do. A range search is like a top-k search for a little more than it has found,
+// but it allows half the misses: the few rows in a small range mostly lie at its edge.
 func (s *Searcher) chooseEffort(found int) (ok bool) {
 	if s.effort = s.plan.Effort; s.effort.Lists > 0 {
 		return true
