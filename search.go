@@ -101,6 +101,9 @@ func (x *Index) search(ctx context.Context, query []float32, radius float32, opt
 		Eager:  x.searchers.coresToSpare(),
 		Ignore: ivf.NoSlot,
 	})
+	if len(found) > MaxK {
+		searcher.Shrink()
+	}
 	if err != nil {
 		return Result{}, err
 	}

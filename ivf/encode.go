@@ -33,7 +33,7 @@ type List struct {
 	Codes []byte
 	Bands []ondisk.Band
 	// Reach is how far its best row is expected to score above the centroid, by inner
-	// product, and Span bounds its rows' lengths.
+	// product, and Span is about the length of its longest rows.
 	Reach, Span float32
 }
 
@@ -106,9 +106,9 @@ func (e *Encoder) residuals(rows simd.Rows, members []uint32) []float32 {
 // encodeBand appends the band of the given residuals, whose rows end out.Rows.
 func (e *Encoder) encodeBand(out *List, band ondisk.Band, rows simd.Rows, residuals []float32, members []uint32) {
 	count, size := len(members), e.Codebook.CodeBytes()+1
-	var squares, longest float32
+	var squares float32
 	for _, member := range members {
-		squares, longest = squares+e.lengths[member]/float32(count), max(longest, e.lengths[member])
+		squares += e.lengths[member] / float32(count)
 	}
 	band.Scale = max(sqrt(squares), 1e-12)
 
@@ -141,10 +141,21 @@ func (e *Encoder) encodeBand(out *List, band ondisk.Band, rows simd.Rows, residu
 		}
 	}
 	out.Bands = append(out.Bands, band)
-	// About the largest of count draws from a normal distribution.
-	out.Reach = max(out.Reach, band.Scale*min(1, e.spread*sqrt(2*float32(math.Log(float64(count+8))))))
-	simd.Combine(e.point, 1, e.centroid, -1, e.origin)
-	out.Span = max(out.Span, float32(score.Norm(e.point))+sqrt(longest))
+	if e.metric == vector.InnerProduct {
+		e.measureReach(out, band.Scale, residuals, members)
+	}
+}
+
+// measureReach allows for a band in the list's reach and span. A query for which the
+// list matters points partly along its centroid, and the rest of it is taken as random.
+func (e *Encoder) measureReach(out *List, scale float32, residuals []float32, members []uint32) {
+	outward, along := e.point, e.corrections[:len(members)]
+	simd.Combine(outward, 1, e.centroid, -1, e.origin)
+	length := float32(score.Normalize(outward))
+	simd.Floats(residuals, len(outward)).Dot(along, outward, members)
+	random := scale * min(1, e.spread*sqrt(2*float32(math.Log(float64(len(members)+8))))) // about the largest of so many draws
+	out.Reach = max(out.Reach, alignment*slices.Max(along)+sqrt(1-alignment*alignment)*random)
+	out.Span = max(out.Span, length+scale)
 }
 
 // correct returns a row's correction under the shared table and under its list's

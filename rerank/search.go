@@ -82,6 +82,11 @@ func (s *Searcher) Search(ctx context.Context, query []float32, plan Plan) ([]to
 	return s.best.Sorted(), s.work, nil
 }
 
+// Shrink lets go of the memory that an unusually large search took.
+func (s *Searcher) Shrink() {
+	s.scanner, s.best, s.edges, s.blocks, s.read = ivf.NewScanner(s.segment), topk.Heap{}, follower{}, nil, nil
+}
+
 func (s *Searcher) search(ctx context.Context, query []float32) error {
 	if !s.chooseEffort(0) {
 		return s.readAll(ctx)
