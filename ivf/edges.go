@@ -2,8 +2,8 @@ package ivf
 
 import (
 	"math"
-	"slices"
 
+	"example.com/diskann/internal/topk"
 	"example.com/diskann/ondisk"
 	"example.com/diskann/simd"
 )
@@ -12,11 +12,11 @@ import (
 const edgeLists = 6
 
 // Edges fills edges with the slots of a row's near neighbours in other lists, as
-// their codes show them. Following an edge scans its whole code block, so no two
-// lead to one block.
+// their codes show them. Following an edge scans its whole code block, so each
+// leads to another one.
 func (s *Scanner) Edges(edges []uint32, row []float32, slot uint32) {
 	own := s.segment.Bands[s.BandOf(slot)].List
-	s.Start(row, Goal{K: 2 * len(edges), Radius: math.MaxFloat32, Ignore: NoSlot})
+	s.Start(row, Goal{K: len(edges), Radius: math.MaxFloat32, Ignore: NoSlot, blockLeaders: true})
 	for len(s.Probed) < edgeLists {
 		next, ok := s.route.take()
 		if !ok {
@@ -26,14 +26,21 @@ func (s *Scanner) Edges(edges []uint32, row []float32, slot uint32) {
 			s.probe(next)
 		}
 	}
-	chosen := edges[:0]
-	for _, key := range s.best.Sorted() {
-		sameBlock := func(other uint32) bool { return other/simd.BlockRows == key.Item()/simd.BlockRows }
-		if len(chosen) < len(edges) && !slices.ContainsFunc(chosen, sameBlock) {
-			chosen = append(chosen, key.Item())
-		}
-	}
-	for i := len(chosen); i < len(edges); i++ {
+	for i := range edges {
 		edges[i] = ondisk.NoEdge
+	}
+	for i, key := range s.best.Sorted() {
+		edges[i] = key.Item()
+	}
+}
+
+// collectLeaders is collect for the best row of each block that has a hit.
+func (s *Scanner) collectLeaders(hits []uint32, origin, first, end uint32) {
+	for i, hit := range hits {
+		start, leader := origin+hit>>16*simd.BlockRows, topk.Key(math.MaxUint64)
+		for slot := max(start, first); slot < min(start+simd.BlockRows, end); slot++ {
+			leader = min(leader, topk.NewKey(s.estimates[i*simd.BlockRows+int(slot-start)], slot))
+		}
+		s.best.Push(leader)
 	}
 }

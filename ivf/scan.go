@@ -26,6 +26,8 @@ type Goal struct {
 	Slack float32
 	// Ignore is a slot to leave out: calibration's queries are rows of the index.
 	Ignore uint32
+
+	blockLeaders bool // keep only the best row of each code block, and no candidates
 }
 
 // Candidate is a row whose estimate was good enough when it was scanned.
@@ -213,7 +215,11 @@ func (s *Scanner) scan(index int, first, end uint32, base float32) {
 		s.route.ahead(s.ahead[:count], block)
 		s.terms.Limit = s.limit(bandNoise)
 		if found := simd.Scan(codes, count, s.codeBytes, table.Entries, &s.terms, s.ahead[:], s.estimates[:], s.hits[:]); found > 0 {
-			s.collect(s.hits[:found], block*simd.BlockRows, first, end, bandNoise)
+			if s.goal.blockLeaders {
+				s.collectLeaders(s.hits[:found], block*simd.BlockRows, first, end)
+			} else {
+				s.collect(s.hits[:found], block*simd.BlockRows, first, end, bandNoise)
+			}
 		}
 		block += uint32(count)
 	}

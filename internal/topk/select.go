@@ -13,8 +13,8 @@ func Select(keys []Key, k int) {
 	}
 }
 
-// Sort sorts distinct keys. On a few hundred in random order it is twice as fast
-// as slices.Sort, whose comparisons are branches that cannot be predicted.
+// Sort sorts distinct keys. Unlike those of slices.Sort, its comparisons are not
+// branches, which could not be predicted.
 func Sort(keys []Key) {
 	for len(keys) > 8 {
 		at := partition(keys)

@@ -1,10 +1,7 @@
 // Package topk keeps the k nearest of a stream of scored items.
 package topk
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // Key packs a distance and an item's number so that integer order is by
 // distance, then by number.
@@ -87,6 +84,6 @@ func (h *Heap) Keys() []Key { return h.keys }
 
 // Sorted returns the keys, nearest first. The heap must be Reset before another Push.
 func (h *Heap) Sorted() []Key {
-	slices.Sort(h.keys)
+	Sort(h.keys)
 	return h.keys
 }
