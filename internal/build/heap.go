@@ -22,6 +22,7 @@ var limits struct {
 func limitHeap(budget int64) *heapLimit {
 	limits.Lock()
 	if limits.builds++; limits.builds == 1 {
+		debug.FreeOSMemory() // garbage from before would otherwise raise the limit
 		var stats runtime.MemStats
 		runtime.ReadMemStats(&stats)
 		limits.before, limits.inUse = debug.SetMemoryLimit(-1), int64(stats.Sys-stats.HeapReleased)
