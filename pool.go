@@ -10,7 +10,7 @@ import (
 )
 
 // DefaultConcurrency returns how many queries in flight keep the cores and the disk busy.
-func DefaultConcurrency() int { return 4 * runtime.GOMAXPROCS(0) }
+func DefaultConcurrency() int { return 8 * runtime.GOMAXPROCS(0) }
 
 // pool lends out searchers. Each owns a kernel ring and a buffer, so their number
 // is bounded, and further queries wait their turn.

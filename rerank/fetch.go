@@ -9,6 +9,7 @@ import (
 
 	"example.com/diskann/ondisk"
 	"example.com/diskann/prefetch"
+	"example.com/diskann/simd"
 )
 
 const (
@@ -162,6 +163,7 @@ func (f *fetcher) complete(done prefetch.Completion) error {
 			continue
 		}
 		data := f.bytes(w, first+i, 1)
+		simd.PrefetchPage(data) // the device wrote it to memory, not to the cache
 		if err := f.layout.Check(f.File.Name(), data, int(p.block)); err != nil {
 			return err
 		}

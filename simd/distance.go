@@ -65,6 +65,16 @@ func onStack[T any](p *T) *T {
 // Prefetch asks the cache for the first 128 bytes of each named row.
 func Prefetch(rows []byte, rowBytes int, ids []uint32) { active.prefetch(rows, rowBytes, ids) }
 
+// PrefetchPage asks the cache for the first 4 KiB of data.
+func PrefetchPage(data []byte) { Prefetch(data, 128, pageRows[:]) }
+
+var pageRows = func() (rows [32]uint32) {
+	for i := range rows {
+		rows[i] = uint32(i)
+	}
+	return rows
+}()
+
 func (r Rows) score(kernel distanceKernel, out, query []float32, ids []uint32) {
 	if len(out) == 0 {
 		return
