@@ -17,6 +17,8 @@ TRAINING_ROWS_PER_LIST = 50
 ROTATION_ROUNDS = 25
 ADD_BATCH = 250_000
 SEARCH_BATCH = 16
+# Faiss allocates a table for every query and list at once, which can outrun the memory cap.
+TABLES_PER_BATCH = 1024
 
 
 class Peer(LibraryDriver):
@@ -69,7 +71,8 @@ class Peer(LibraryDriver):
         return self._search_batch(query[None], request).ravel()
 
     def search_all(self, queries: Matrix, request: Request) -> Matrix:
-        batches = np.split(queries, range(SEARCH_BATCH, len(queries), SEARCH_BATCH))
+        step = max(1, min(SEARCH_BATCH, TABLES_PER_BATCH // request.effort))
+        batches = np.split(queries, range(step, len(queries), step))
         with ThreadPoolExecutor(
             request.in_flight, initializer=faiss.omp_set_num_threads, initargs=(1,)
         ) as pool:

@@ -20,7 +20,7 @@ type hierarchy struct {
 
 var (
 	version1 = hierarchy{"memory.usage_in_bytes", "memory.limit_in_bytes", "-1", "cache", "mapped_file"}
-	version2 = hierarchy{"memory.current", "memory.max", "max", "file", "file_mapped"}
+	version2 = hierarchy{"memory.current", "memory.high", "max", "file", "file_mapped"}
 )
 
 // Group is a memory cgroup that holds one process.
@@ -40,7 +40,11 @@ func New(pid int) (*Group, error) {
 	if err := os.Mkdir(g.folder, 0o755); err != nil {
 		return nil, err
 	}
-	if err = g.write(g.limit, g.unlimited); err == nil {
+	// A heap that outruns the limit must wait for it to rise, as it does under memory.high.
+	if err = g.write(g.limit, g.unlimited); err == nil && kind == version1 {
+		err = g.write("memory.oom_control", "1")
+	}
+	if err == nil {
 		err = g.write("cgroup.procs", strconv.Itoa(pid))
 	}
 	if err != nil {
