@@ -46,7 +46,7 @@ type Encoder struct {
 	spread float32   // the deviation of the cosine between a query and a residual
 
 	centroid, point, scratchRow []float32
-	lengths, corrections        []float32 // corrections are under either anchor, interleaved
+	lengths, corrections        []float32 // corrections under the shared table, then under the list's own
 	code                        []byte
 }
 
