@@ -16,7 +16,9 @@ ROWS = {
     "deep-like-1m": 1_000_000,
     "text-200k": 200_000,
 }
+QUESTION_ROWS = {"questions-384": 500_000, "questions-768": 100_000}
 QUERIES = 10_000
+QUESTIONS = 4_000  # half to measure with, and half as traffic to learn from
 TRUTH_K = 100
 
 
@@ -36,6 +38,16 @@ def candidates(name: str, cache: Path) -> Matrix:
     return sift.descriptors(
         debian.WALLPAPERS + (debian.TEXTURES if name == "sift-4m" else []), cache
     )
+
+
+def questions(name: str, cache: Path) -> tuple[Matrix, Matrix]:
+    """Return the embeddings of passages, and of queries that are not passages."""
+    from datasets import corpus, embedder
+
+    model = embedder.MINILM if name == "questions-384" else embedder.TAS_B
+    passages, asked = corpus.passages_and_queries(QUESTION_ROWS[name], QUESTIONS, cache)
+    queries = model.embed(asked, cache)
+    return model.embed(passages, cache), queries
 
 
 def split(pool: Matrix, rows: int) -> tuple[Matrix, Matrix]:
@@ -60,7 +72,8 @@ def save(folder: Path, base: Matrix, queries: Matrix) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="datasets", description=__doc__)
-    parser.add_argument("source", help=f"{', '.join(ROWS)} or an ann-benchmarks HDF5 file")
+    names = ", ".join([*ROWS, *QUESTION_ROWS])
+    parser.add_argument("source", help=f"{names} or an ann-benchmarks HDF5 file")
     parser.add_argument("--out", type=Path, required=True, help="folder for the set")
     parser.add_argument("--packages", type=Path, required=True, help="folder for Debian packages")
     args = parser.parse_args()
@@ -68,6 +81,8 @@ def main() -> None:
         if args.source in ROWS:
             pool = candidates(args.source, args.packages.resolve())
             save(args.out, *split(pool, ROWS[args.source]))
+        elif args.source in QUESTION_ROWS:
+            save(args.out, *questions(args.source, args.packages.resolve()))
         else:
             from datasets import hdf5
 

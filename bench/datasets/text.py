@@ -7,17 +7,13 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import torch
-from transformers import AutoModel, AutoTokenizer
 
 from bigann import Matrix
 from datasets import debian
-from datasets.inference import fast_inference
+from datasets.embedder import MINILM
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 PLAIN_SENTENCE = re.compile(r"[A-Za-z][A-Za-z ,;'()-]+")
 MIN_WORDS, MAX_WORDS = 4, 14  # time grows with length
-BATCH = 128
 
 
 def embeddings(rows: int, cache: Path) -> Matrix:
@@ -26,7 +22,7 @@ def embeddings(rows: int, cache: Path) -> Matrix:
     sentences = sorted({text for text in found if _is_usable(text)})
     order = np.random.default_rng(0).permutation(len(sentences))[: int(rows * 1.005)]
     print(f"embedding {len(order):,} of {len(sentences):,} sentences", flush=True)
-    return np.concatenate(list(_embed([sentences[i] for i in order])))
+    return MINILM.embed([sentences[i] for i in order], cache)
 
 
 def _is_usable(text: str) -> bool:
@@ -45,15 +41,3 @@ def _webster(cache: Path) -> Iterator[str]:
     path = next(debian.unpacked("dict-gcide", cache).rglob("gcide.dict.dz"))
     text = gzip.decompress(path.read_bytes()).decode("latin-1")
     yield from re.split(r"\.\s|\n\n", text)
-
-
-def _embed(sentences: list[str]) -> Iterator[Matrix]:
-    model = AutoModel.from_pretrained(MODEL).eval()
-    by_length: dict[int, list[list[int]]] = {}  # batches of one length need no padding
-    for tokens in AutoTokenizer.from_pretrained(MODEL)(sentences)["input_ids"]:
-        by_length.setdefault(len(tokens), []).append(tokens)
-    with fast_inference():
-        for group in by_length.values():
-            for batch in torch.tensor(group).split(BATCH):
-                pooled = model(input_ids=batch).last_hidden_state.float().mean(1)
-                yield torch.nn.functional.normalize(pooled).numpy()
