@@ -32,6 +32,8 @@ type BuildOptions struct {
 	Metric Metric
 	// Attributes, if set, gives the rows their ids and payloads. [FileAttributes] returns the usual ones.
 	Attributes Attributes
+	// Queries, if set, is a sample of real queries to calibrate with, as in [Index.Calibrate].
+	Queries [][]float32
 	// ServingMemory, if set, picks the code size and the number of lists so that the
 	// index serves well with this [OpenOptions.Memory].
 	ServingMemory int64
@@ -121,6 +123,12 @@ func (o BuildOptions) check(shape Shape) (build.Options, error) {
 	}
 	if o.Progress != nil {
 		checked.Progress = func(phase string, done, total int) { o.Progress(Progress{phase, done, total}) }
+	}
+	if o.Queries != nil {
+		if err := checkCalibrationQueries(o.Queries, shape.Dim, o.Metric); err != nil {
+			return checked, err
+		}
+		checked.Queries = build.KeptQueries(o.Queries)
 	}
 	if o.Coarse == MultiIndex && shape.Dim == 1 {
 		return checked, invalid("a multi-index needs at least 2 dimensions")

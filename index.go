@@ -22,8 +22,12 @@ type OpenOptions struct {
 	Memory int64
 	// Budget takes the place of Memory where several indexes share one.
 	Budget *Budget
-	// Writable takes the folder's lock and allows changes. Nothing is written before the first.
+	// Writable takes the folder's lock and allows changes. It also lets the index keep what it learns.
 	Writable bool
+	// NoLearning keeps the index from learning from its searches, so that the same search always
+	// gets the same answer. Otherwise it spends up to 2% of one core, and of the disk's time, on finding
+	// the true answers of samples, and has later searches of their kind look as hard as those needed.
+	NoLearning bool
 	// IO is "io_uring", "aio" or "pread". Empty takes the first that the host allows.
 	IO string
 	// Logger is told of slower ways of reading and of failed merges. Nil means [slog.Default].
@@ -74,7 +78,7 @@ func Open(dir string, opts OpenOptions) (_ *Index, err error) {
 		return nil, invalid("both Memory and Budget are set")
 	}
 	opened, err := live.Open(dir, live.Options{
-		FS: vfs.Default, IO: opts.IO, Writable: opts.Writable, Budget: opts.Budget.shared, Logger: cmp.Or(opts.Logger, slog.Default()),
+		FS: vfs.Default, IO: opts.IO, Writable: opts.Writable, NoLearning: opts.NoLearning, Budget: opts.Budget.shared, Logger: cmp.Or(opts.Logger, slog.Default()),
 	})
 	if err != nil {
 		return nil, err
@@ -115,5 +119,5 @@ func Describe(dir string) (Info, error) {
 }
 
 func openLeast(dir string) (*live.Index, error) {
-	return live.Open(dir, live.Options{FS: vfs.Default, IO: "pread", Budget: budget.Least(), Logger: slog.New(slog.DiscardHandler)})
+	return live.Open(dir, live.Options{FS: vfs.Default, IO: "pread", NoLearning: true, Budget: budget.Least(), Logger: slog.New(slog.DiscardHandler)})
 }

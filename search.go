@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"example.com/diskann/internal/budget"
+	"example.com/diskann/internal/effort"
 	"example.com/diskann/internal/live"
 	"example.com/diskann/internal/parallel"
 	"example.com/diskann/internal/score"
@@ -28,11 +29,19 @@ func DefaultConcurrency() int { return budget.InFlight() }
 type SearchOptions struct {
 	// K is the number of rows wanted. 0 means [DefaultK], or no limit in a range search.
 	K int
-	// Recall is the part of the true neighbours to find, on average over queries that
-	// resemble the rows. 0 means [DefaultRecall]; 1 reads every row and is exact.
+	// Offset skips the rows of earlier pages. While the index is not written to, no row is
+	// on two pages, and none is passed over: one that a page missed comes on a later one.
+	Offset int
+	// Recall is the part of the true neighbours to find, on average over queries.
+	// 0 means [DefaultRecall]; 1 reads every row and is exact.
 	Recall float64
 	// Filter, if set, leaves out the rows that do not match it.
 	Filter *Filter
+	// Without leaves out the rows with these ids.
+	Without []ID
+	// Client names whoever asks, where several share the index. What it learns from one
+	// client's queries then holds for that one alone. See [OpenOptions.NoLearning].
+	Client string
 	// With asks for the vectors or payloads of the rows found, in [Result.Rows].
 	With With
 }
@@ -89,7 +98,8 @@ func (x *Index) search(ctx context.Context, query []float32, radius float32, opt
 		return Result{}, err
 	}
 	answer, err := x.live.Search(ctx, live.Query{
-		Vector: query, K: opts.K, Radius: radius, Recall: cmp.Or(opts.Recall, DefaultRecall), Filter: opts.Filter, With: opts.With,
+		Vector: query, K: opts.K, Offset: opts.Offset, Radius: radius, Recall: cmp.Or(opts.Recall, DefaultRecall),
+		Filter: opts.Filter, Without: opts.Without, With: opts.With, Client: effort.ClientOf(opts.Client),
 	})
 	return Result(answer), err
 }
@@ -98,10 +108,12 @@ func (o SearchOptions) check() error {
 	if !(o.Recall >= 0 && o.Recall <= 1) {
 		return invalid("recall is %v, and must be from 0 to 1", o.Recall)
 	}
-	if o.K == 0 {
-		return nil
+	if o.K != 0 {
+		if err := checkRange("k", o.K, 1, MaxK); err != nil {
+			return err
+		}
 	}
-	return checkRange("k", o.K, 1, MaxK)
+	return checkRange("the offset", o.Offset, 0, MaxK-o.K)
 }
 
 func checkQuery(query []float32, dim int, metric Metric) error {

@@ -5,18 +5,35 @@ import "context"
 // MinCalibrationQueries is the fewest queries that can tell recalls apart.
 const MinCalibrationQueries = 100
 
-// Calibrate measures afresh what effort reaches which recall, with a sample of real
-// queries, and reads every row once to do so. Use it where queries do not resemble the
-// rows. The index keeps up to 2,000 of them, and uses them whenever it retrains.
+// Calibrate fits the index to a sample of real queries at once, which learning from its searches
+// does only by degrees. Searches and writes go on meanwhile. The index stores up to 2,000 of
+// the queries, and uses them whenever it retrains.
 func (x *Index) Calibrate(ctx context.Context, queries [][]float32) error {
-	if len(queries) < MinCalibrationQueries {
-		return invalid("calibration needs at least %d queries, and there are %d", MinCalibrationQueries, len(queries))
-	}
-	if err := checkQueries(queries, x.shape.Dim, x.metric); err != nil {
+	if err := checkCalibrationQueries(queries, x.shape.Dim, x.metric); err != nil {
 		return err
 	}
 	return x.live.Calibrate(ctx, queries)
 }
+
+func checkCalibrationQueries(queries [][]float32, dim int, metric Metric) error {
+	if len(queries) < MinCalibrationQueries {
+		return invalid("calibration needs at least %d queries, and there are %d", MinCalibrationQueries, len(queries))
+	}
+	return checkQueries(queries, dim, metric)
+}
+
+// Learn studies, without resting, the searches that the index has sampled and not yet learned from.
+func (x *Index) Learn(ctx context.Context) error { return x.live.Learn(ctx) }
+
+// Measured is the recall of the searches that an index has sampled.
+type Measured struct {
+	Samples int
+	// Recall is the mean of about the last 100, and Target what those asked for.
+	Recall, Target float64
+}
+
+// Measured returns the recall of the searches that the index has sampled since it was opened.
+func (x *Index) Measured() Measured { return Measured(x.live.Measured()) }
 
 // Snapshot makes dir, which must be new or empty, an index with every write acknowledged
 // so far. Searches go on meanwhile. On one file system its files are hard links, so it takes little time or room.

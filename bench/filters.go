@@ -30,8 +30,8 @@ type filtersCommand struct {
 const buckets = 1000
 
 // labels give each row two numbers under 1,000: a bucket, which has nothing to do with
-// its vector, and a ring, which ranks its distance from the first row.
-type labels struct{ rings []int }
+// its vector, and a ring, which ranks its distance from the first row. It may also have a tag.
+type labels struct{ rings, tags []int }
 
 // bucketOf must agree with the Lance driver.
 func bucketOf(row int) int { return int(uint32(row) * 2654435761 >> 8 % buckets) }
@@ -42,10 +42,18 @@ func (labels) Locate(row int) string { return fmt.Sprint("row ", row) }
 func (l labels) Each(visit func(diskann.ID, []byte) error) (err error) {
 	var payload []byte
 	for row := 0; row < len(l.rings) && err == nil; row++ {
-		payload = fmt.Appendf(payload[:0], `{"bucket":%d,"ring":%d,"plain":%[1]d}`, bucketOf(row), l.rings[row])
+		payload = l.payload(payload[:0], row)
 		err = visit(diskann.Number(uint64(row)), payload)
 	}
 	return err
+}
+
+func (l labels) payload(text []byte, row int) []byte {
+	text = fmt.Appendf(text, `{"bucket":%d,"ring":%d,"plain":%[1]d`, bucketOf(row), l.rings[row])
+	if l.tags != nil {
+		text = fmt.Appendf(text, `,"tag":%d`, l.tags[row])
+	}
+	return append(text, '}')
 }
 
 // ringsOf returns each row's ring, and a function for the queries in some rings.
@@ -77,7 +85,7 @@ func (c *filtersCommand) Run(ctx context.Context, w *workspace) (err error) {
 	}
 	rings, within := ringsOf(set)
 	ringOf := func(row int) int { return rings[row] }
-	index, err := openLabelled(ctx, set, labels{rings}, c.Rebuild)
+	index, err := openLabelled(ctx, set, labels{rings: rings}, c.Rebuild)
 	if err != nil {
 		return err
 	}
@@ -130,7 +138,7 @@ func (c *filtersCommand) Run(ctx context.Context, w *workspace) (err error) {
 // openLabelled opens the index with labels, which it builds if need be.
 func openLabelled(ctx context.Context, set *loadedSet, attributes labels, rebuild bool) (*diskann.Index, error) {
 	dir := filepath.Join(set.Folder, "indexes", "ours-filters")
-	if index, err := diskann.Open(dir, diskann.OpenOptions{}); err == nil && !rebuild && len(index.Info().Fields) == 2 {
+	if index, err := diskann.Open(dir, diskann.OpenOptions{NoLearning: true}); err == nil && !rebuild && len(index.Info().Fields) == 2 {
 		return index, nil
 	} else if err == nil {
 		index.Close()
@@ -146,31 +154,19 @@ func openLabelled(ctx context.Context, set *loadedSet, attributes labels, rebuil
 	if err := cmp.Or(index.IndexField(ctx, "bucket", "integer"), index.IndexField(ctx, "ring", "integer"), index.Close()); err != nil {
 		return nil, err
 	}
-	return diskann.Open(dir, diskann.OpenOptions{})
+	return diskann.Open(dir, diskann.OpenOptions{NoLearning: true})
 }
 
-// truthAmong finds the exact neighbours among the rows that match, without the index.
+// truthAmong is nearestAmong in the form of a neighbour file.
 func truthAmong(ctx context.Context, set *loadedSet, queries [][]float32, matches func(row int) bool) (truth vecfile.Neighbors, err error) {
-	var values []float32
-	var rows []uint32
-	for row := range set.Rows {
-		if matches(row) {
-			values, rows = append(values, make([]float32, set.Dim)...), append(rows, uint32(row))
-			set.rows.Load(values[len(values)-set.Dim:], row)
-		}
+	nearest, err := nearestAmong(ctx, set, queries, system.K, diskann.L2, matches)
+	if err == nil && len(queries) > 0 && len(nearest[0]) < system.K {
+		return truth, fmt.Errorf("only %d rows match a filter", len(nearest[0]))
 	}
-	if len(rows) < system.K {
-		return truth, fmt.Errorf("only %d rows match a filter", len(rows))
-	}
-	source, err := diskann.Rows(values, set.Dim)
-	if err != nil {
-		return truth, err
-	}
-	nearest, err := diskann.Exact(ctx, source, queries, system.K, diskann.L2)
 	truth.K = system.K
 	for _, n := range slices.Concat(nearest...) {
-		place, _ := n.ID.Number()
-		truth.IDs, truth.Distances = append(truth.IDs, rows[place]), append(truth.Distances, n.Score)
+		row, _ := n.ID.Number()
+		truth.IDs, truth.Distances = append(truth.IDs, uint32(row)), append(truth.Distances, n.Score)
 	}
 	return truth, err
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"slices"
 
@@ -61,16 +63,48 @@ func recallBy(ctx context.Context, index *diskann.Index, queries [][]float32, op
 	results, err := index.SearchBatch(ctx, queries, opts)
 	hits := 0
 	for query, result := range results {
-		hits += hitsWithin(result, limit(query))
+		hits += hitsWithin(result, diskann.L2, limit(query))
 	}
 	return float64(hits) / float64(system.K*len(queries)), err
 }
 
-func hitsWithin(result diskann.Result, distance float32) (hits int) {
+// hitsWithin counts the rows whose scores are at least as good as one.
+func hitsWithin(result diskann.Result, metric diskann.Metric, score float32) (hits int) {
 	for _, n := range result.Neighbors {
-		if n.Score <= distance*(1+1e-6) {
+		if metric.Flip(n.Score) <= justPast(metric.Flip(score)) {
 			hits++
 		}
 	}
 	return hits
 }
+
+// justPast allows for a distance's rounding.
+func justPast(distance float32) float32 { return distance + 1e-6*max(distance, -distance) }
+
+// nearestAmong finds the exact neighbours among the rows that match, without an index.
+func nearestAmong(ctx context.Context, set *loadedSet, queries [][]float32, k int, metric diskann.Metric, matches func(row int) bool) ([][]diskann.Neighbor, error) {
+	var rows []uint64
+	kept := simd.Rows{Dim: set.Dim, Element: set.Element}
+	for row := range set.Rows {
+		if matches(row) {
+			kept.Data, rows = append(kept.Data, set.rows.Slice(row, row+1).Data...), append(rows, uint64(row))
+		}
+	}
+	nearest, err := diskann.Exact(ctx, sourceOf(kept), queries, k, metric)
+	for _, neighbors := range nearest {
+		for i, n := range neighbors {
+			place, _ := n.ID.Number()
+			neighbors[i].ID = diskann.Number(rows[place])
+		}
+	}
+	return nearest, err
+}
+
+// sourceOf is rows in RAM as a source.
+type sourceOf simd.Rows
+
+func (s sourceOf) Shape() diskann.Shape {
+	return diskann.Shape{Rows: simd.Rows(s).Len(), Dim: s.Dim, Element: s.Element}
+}
+func (s sourceOf) Open() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(s.Data)), nil }
+func (sourceOf) Locate(row int) string          { return fmt.Sprint("row ", row) }

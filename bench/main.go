@@ -28,7 +28,7 @@ type commandLine struct {
 	Compare  compareCommand  `cmd:"" default:"withargs" help:"Compare systems at equal recall (the default command)."`
 	Memory   memoryCommand   `cmd:"" help:"Measure a curve of memory budgets, each in a cgroup of its size."`
 	Filters  filtersCommand  `cmd:"" help:"Measure filtered searches beside Lance."`
-	Seen     seenCommand     `cmd:"" help:"Measure searches that leave out the rows nearest to the query."`
+	Recall   recallCommand   `cmd:"" help:"Check that default searches meet their recall target, at what cost, on hard cases."`
 	Updates  updatesCommand  `cmd:"" help:"Measure upserts, and searches while they go on."`
 	Truth    truthCommand    `cmd:"" help:"Time diskann truth beside Faiss's exact search."`
 	Saturate saturateCommand `cmd:"" help:"Compare queries/s with what the device's reads/s allow."`

@@ -72,7 +72,7 @@ func (a *Assigner) Assign(lists []uint32, rows simd.Rows) {
 
 func (a *Assigner) route(point []float32, lookahead int) uint32 {
 	copy(a.router.point, point)
-	a.router.start(lookahead, nil)
+	a.router.start(lookahead, noSeeds)
 	list, _, _ := a.router.next()
 	return list
 }

@@ -49,7 +49,7 @@ func nearCentroids(ctx context.Context, centroids simd.Rows, seed uint64) ([][]u
 	return near, parallel.For(ctx, routers, len(near), 64, func(r *router, first, end int) error {
 		for c := first; c < end; c++ {
 			centroids.Load(r.point, c)
-			r.start(lookahead, []uint32{uint32(c)})
+			r.start(lookahead, [2][]uint32{{uint32(c)}})
 			near[c] = make([]uint32, min(refineCandidates, len(near)))
 			for i := range near[c] {
 				near[c][i], _, _ = r.next()

@@ -17,12 +17,9 @@ const edgeLists = 6
 func (s *Scanner) Edges(edges []uint32, row []float32, slot uint32) {
 	part := &s.route.group.Parts[0]
 	own := part.Bands[part.BandOf(slot)].List
-	s.Start(row, Goal{K: len(edges), Radius: math.MaxFloat32, Ignore: NoSlot, blockLeaders: true})
-	for len(s.Probed) < edgeLists {
-		next, ok := s.route.take()
-		if !ok {
-			break
-		}
+	s.Start(row, Goal{K: len(edges), Radius: math.MaxFloat32, blockLeaders: true})
+	s.Extend(edgeLists + 1)
+	for next, ok := s.route.take(); ok; next, ok = s.route.take() {
 		if next.list != own {
 			s.probe(next)
 		}

@@ -15,8 +15,8 @@ const (
 	// errorShare is the part of a row's squared coding error that joins its
 	// correction: a coarsely coded row is likely farther away than it seems.
 	errorShare = 0.6
-	// alignment is the cosine that inner product assumes between a query and its
-	// best rows. That part of the error along the row itself is corrected.
+	// alignment is the cosine between a query and its best rows for which inner product's
+	// corrections and reaches are stored. A scan rescales them to the cosine that it meets.
 	alignment = 0.7
 	// tableTolerance is the rounding variance of the shared table, as a part of
 	// the coding error's, above which a band gets its own table.
@@ -32,21 +32,22 @@ type List struct {
 	// Codes holds each slot's code and correction byte.
 	Codes []byte
 	Bands []ondisk.Band
-	// Reach is how far its best row is expected to score above the centroid, by inner
-	// product, and Span is about the length of its longest rows.
-	Reach, Span float32
+	// Reach is how far its best row is expected to score above the centroid, by inner product.
+	Reach float32
 }
 
 // Encoder turns lists of rows into codes, for one goroutine.
 type Encoder struct {
 	projector
 	pager
-	table  *pq.Table
-	origin []float32 // the origin of the input's space
-	spread float32   // the deviation of the cosine between a query and a residual
+	tables        tables
+	isotropicMiss float32   // see usualMissOfIsotropic
+	origin        []float32 // the origin of the input's space
 
 	centroid, point, scratchRow []float32
-	lengths, corrections        []float32 // corrections under the shared table, then under the list's own
+	centre                      []float32 // of the band being coded
+	lengths, misses             []float32 // squared, by member
+	corrections                 []float32 // corrections under the shared table, then under the list's own
 	code                        []byte
 }
 
@@ -54,12 +55,11 @@ type Encoder struct {
 func (m *Model) NewEncoder(rowsPerBlock int) *Encoder {
 	dim := len(m.Centre)
 	e := &Encoder{
-		projector: projector{Model: m}, pager: newPager(dim, rowsPerBlock), table: m.Codebook.NewTable(),
-		origin: make([]float32, dim), centroid: make([]float32, dim), point: make([]float32, dim), scratchRow: make([]float32, dim),
-		code: make([]byte, 2*m.Codebook.CodeBytes()), spread: float32(score.Norm(m.Codebook.Weights)),
+		projector: projector{Model: m}, pager: newPager(dim, rowsPerBlock), centre: make([]float32, dim),
+		origin: originOf(&m.Quantizer), centroid: make([]float32, dim), point: make([]float32, dim), scratchRow: make([]float32, dim),
+		code: make([]byte, 2*m.Codebook.CodeBytes()),
 	}
-	m.Rotation.Apply(e.origin, m.Centre)
-	simd.Scale(e.origin, -m.Gain)
+	e.isotropicMiss = e.usualMissOfIsotropic()
 	return e
 }
 
@@ -71,13 +71,27 @@ func (e *Encoder) Encode(list uint32, rows simd.Rows, first uint32) *List {
 	clumps, rest := findClumps(rows)
 	for piece := range slices.Chunk(rest, EncoderBytes/(4*rows.Dim+64)) {
 		residuals := e.residuals(rows, piece)
-		for _, band := range groupByLength(e.lengths) {
-			start := first + uint32(len(out.Rows))
-			e.arrange(residuals, band, int(start))
-			for _, member := range band {
-				out.Rows = append(out.Rows, piece[member])
+		for _, members := range groupByLength(e.lengths) {
+			band := ondisk.Band{List: list}
+			e.stretch(&band, residuals, members)
+			add := func(members []uint32) {
+				band.First = first + uint32(len(out.Rows))
+				e.arrange(residuals, members, int(band.First))
+				for _, member := range members {
+					out.Rows = append(out.Rows, piece[member])
+				}
+				e.encodeBand(out, band, rows, residuals, members)
 			}
-			e.encodeBand(out, ondisk.Band{First: start, List: list}, rows, residuals, band)
+			before := *out
+			add(members)
+			if usual := len(members) - e.misfits(residuals, members); usual < len(members) {
+				*out = before
+				if usual > 0 {
+					add(members[:usual])
+				}
+				band.Flags = ondisk.Isotropic
+				add(members[usual:])
+			}
 		}
 	}
 	for _, clump := range clumps {
@@ -95,7 +109,7 @@ func (e *Encoder) Encode(list uint32, rows simd.Rows, first uint32) *List {
 // residuals returns the members' offsets from the centroid, and sets their squared lengths.
 func (e *Encoder) residuals(rows simd.Rows, members []uint32) []float32 {
 	points := e.project(rows, len(members), func(i int) int { return int(members[i]) })
-	e.lengths = resized(e.lengths, len(members))
+	e.lengths, e.misses = resized(e.lengths, len(members)), resized(e.misses, len(members))
 	simd.Floats(points, rows.Dim).SquaredL2(e.lengths, e.centroid, nil)
 	for point := range slices.Chunk(points, rows.Dim) {
 		simd.Combine(point, 1, point, -1, e.centroid)
@@ -105,7 +119,9 @@ func (e *Encoder) residuals(rows simd.Rows, members []uint32) []float32 {
 
 // encodeBand appends the band of the given residuals, whose rows end out.Rows.
 func (e *Encoder) encodeBand(out *List, band ondisk.Band, rows simd.Rows, residuals []float32, members []uint32) {
-	count, size := len(members), e.Codebook.CodeBytes()+1
+	book := e.CodebookOf(&band)
+	count, size := len(members), book.CodeBytes()+1
+	centreOf(e.centre, &e.Quantizer, e.origin, &band)
 	var squares float32
 	for _, member := range members {
 		squares += e.lengths[member] / float32(count)
@@ -118,12 +134,13 @@ func (e *Encoder) encodeBand(out *List, band ondisk.Band, rows simd.Rows, residu
 	for i, member := range members {
 		residual := residuals[int(member)*rows.Dim:][:rows.Dim]
 		simd.Combine(e.point, 1/band.Scale, residual, 0, residual)
-		out.Codes = append(append(out.Codes, e.Codebook.Encode(e.code, e.point)...), 0)
+		out.Codes = append(append(out.Codes, book.Encode(e.code, e.point)...), 0)
 		simd.Scale(e.point, band.Scale)
 		var variance float32
-		shared[i], own[i], variance = e.correct(residual, e.point)
+		shared[i], own[i], variance = e.correct(book, residual, e.point)
 		band.Error += variance / float32(count)
-		band.Miss += score.SquaredNorm(e.point) / float32(count)
+		e.misses[member] = score.SquaredNorm(e.point)
+		band.Miss += e.misses[member] / float32(count)
 		if e.Metric == vector.Cosine && e.isZero(rows, positions[i]) {
 			// A zero row's similarity is 0, which on the sphere is a squared distance of 2, not 1.
 			shared[i], own[i] = shared[i]+e.Gain*e.Gain, own[i]+e.Gain*e.Gain
@@ -131,7 +148,7 @@ func (e *Encoder) encodeBand(out *List, band ondisk.Band, rows simd.Rows, residu
 	}
 
 	corrections := shared
-	if e.Metric != vector.InnerProduct && e.sharedNoise(band.Scale, shared) > tableTolerance*4*squares*band.Error {
+	if e.Metric != vector.InnerProduct && e.sharedNoise(&band, shared) > tableTolerance*4*squares*band.Error {
 		corrections, band.Flags = own, band.Flags|ondisk.OwnTable
 	}
 	band.Offset, band.Step = steps(corrections)
@@ -142,39 +159,38 @@ func (e *Encoder) encodeBand(out *List, band ondisk.Band, rows simd.Rows, residu
 	}
 	out.Bands = append(out.Bands, band)
 	if e.Metric == vector.InnerProduct {
-		e.measureReach(out, band.Scale, residuals, members)
+		e.measureReach(out, &band, residuals, members)
 	}
 }
 
-// measureReach allows for a band in the list's reach and span. A query for which the
+// measureReach allows for a band in the list's reach. A query for which the
 // list matters points partly along its centroid, and the rest of it is taken as random.
-func (e *Encoder) measureReach(out *List, scale float32, residuals []float32, members []uint32) {
+func (e *Encoder) measureReach(out *List, band *ondisk.Band, residuals []float32, members []uint32) {
 	outward, along := e.point, e.corrections[:len(members)]
 	simd.Combine(outward, 1, e.centroid, -1, e.origin)
-	length := float32(score.Normalize(outward))
+	stretched := (band.Stretch() - 1) * float32(score.Normalize(outward))
 	simd.Floats(residuals, len(outward)).Dot(along, outward, members)
-	random := scale * min(1, e.spread*sqrt(2*float32(math.Log(float64(len(members)+8))))) // about the largest of so many draws
-	out.Reach = max(out.Reach, alignment*slices.Max(along)+sqrt(1-alignment*alignment)*random)
-	out.Span = max(out.Span, length+scale)
+	out.Reach = max(out.Reach, alignment*(stretched+slices.Max(along))+misalignment*across(&e.Quantizer, band.Scale, len(members)))
 }
 
 // correct returns a row's correction under the shared table and under its list's
 // own, and the variance of its coding error along a typical direction.
-func (e *Encoder) correct(residual, miss []float32) (shared, own, variance float32) {
+func (e *Encoder) correct(book *pq.Codebook, residual, miss []float32) (shared, own, variance float32) {
 	for axis, x := range miss {
-		variance += e.Codebook.Weights[axis] * x * x
+		variance += book.Weights[axis] * x * x
 	}
 	if e.Metric == vector.InnerProduct {
 		row := e.scratchRow
-		simd.Combine(row, 1, residual, 1, e.centroid)
+		simd.Combine(row, 1, residual, 1, e.centre)
 		simd.Combine(row, 1, row, -1, e.origin)
-		score.Normalize(row)
-		return -alignment * simd.Inner(row, miss), 0, variance
+		// These are the terms by which the L2 estimate on the row's own sphere differs from −⟨y,r⟩.
+		length, missed := float32(score.Normalize(row)), sqrt(score.SquaredNorm(miss))
+		return alignment * ((1+errorShare)/2*missed*min(1, missed/(length+1e-30)) - simd.Inner(row, miss)), 0, variance
 	}
 	coded := e.scratchRow
 	simd.Combine(coded, 1, residual, -1, miss)
 	own = score.SquaredNorm(coded) + errorShare*score.SquaredNorm(miss)
-	return own + 2*simd.Inner(coded, e.centroid), own, variance
+	return own + 2*simd.Inner(coded, e.centre), own, variance
 }
 
 func (e *Encoder) isZero(rows simd.Rows, row uint32) bool {
@@ -184,10 +200,11 @@ func (e *Encoder) isZero(rows simd.Rows, row uint32) bool {
 
 // sharedNoise returns the variance that rounding would add to the estimates of a
 // query near the centroid, under the shared table.
-func (e *Encoder) sharedNoise(scale float32, corrections []float32) float32 {
-	e.table.Fill(e.centroid)
+func (e *Encoder) sharedNoise(band *ondisk.Band, corrections []float32) float32 {
+	table := e.tables.of(&e.Quantizer, band)
+	table.Fill(e.centre)
 	_, step := steps(corrections)
-	return 4*scale*scale*e.table.Noise() + step*step/12
+	return 4*band.Scale*band.Scale*table.Noise() + step*step/12
 }
 
 // steps returns the offset and step that spread values over a byte.

@@ -19,7 +19,7 @@ func (m *Model) strays(rows simd.Rows) []float32 {
 	misses, residual, code := make([]float32, count), make([]float32, rows.Dim), make([]byte, 2*m.Codebook.CodeBytes())
 	for i := range misses {
 		copy(r.point, points[i*rows.Dim:])
-		r.start(lookahead, nil)
+		r.start(lookahead, noSeeds)
 		list, _, _ := r.next()
 		m.Coarse.Centroid(residual, list)
 		simd.Combine(residual, 1, r.point, -1, residual)

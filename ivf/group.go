@@ -6,6 +6,7 @@ import (
 	"example.com/diskann/internal/bitset"
 	"example.com/diskann/ondisk"
 	"example.com/diskann/simd"
+	"example.com/diskann/vector"
 )
 
 // Group is segments that share a quantiser. A query is routed once, and each list is
@@ -14,8 +15,7 @@ type Group struct {
 	// Parts has the largest first.
 	Parts []Part
 
-	reach []float32
-	hubs  []uint32
+	cones *cones // nil unless the metric is inner product
 }
 
 // Part is a segment as one search sees it.
@@ -31,15 +31,9 @@ type Part struct {
 
 // NewGroup returns the group of one or more parts. It stays right while their segments do.
 func NewGroup(parts ...Part) Group {
-	g := Group{Parts: parts, reach: parts[0].Reach, hubs: parts[0].Hubs}
-	if len(parts) > 1 && len(g.reach) > 0 {
-		g.reach, g.hubs = slices.Clone(g.reach), slices.Clone(g.hubs)
-		for _, part := range parts[1:] {
-			for i, reach := range part.Reach {
-				g.reach[i] = max(g.reach[i], reach)
-			}
-			g.hubs = append(g.hubs, part.Hubs...)
-		}
+	g := Group{Parts: parts}
+	if parts[0].Metric == vector.InnerProduct {
+		g.cones = newCones(parts)
 	}
 	return g
 }
@@ -84,7 +78,6 @@ func blocksOf(first, end uint32) (from, to uint32) {
 type Selection struct {
 	Slots bitset.Set
 	lists bitset.Set // those that hold any
-	span  int        // the rows of those lists
 }
 
 // Select returns the selection of the given slots.
@@ -92,9 +85,8 @@ func Select(segment *ondisk.Segment, slots bitset.Set) *Selection {
 	s, lists := &Selection{Slots: slots}, new(bitset.Editor)
 	for slot, ok := slots.Next(0); ok; {
 		list := segment.Bands[segment.BandOf(slot)].List
-		first, end := segment.Slots(list)
+		_, end := segment.Slots(list)
 		lists.Add(list)
-		s.span += int(end - first)
 		slot, ok = slots.Next(end)
 	}
 	s.lists = lists.Set()
@@ -104,22 +96,38 @@ func Select(segment *ondisk.Segment, slots bitset.Set) *Selection {
 // Bytes returns about the memory that the selection takes.
 func (s *Selection) Bytes() int64 { return s.Slots.Bytes() + s.lists.Bytes() }
 
-// Census counts a group's rows.
-type Census struct {
-	// Counted is about how many count, of Rows in all. The lists that hold those hold Span.
-	Counted, Span, Rows int
+// Count returns about how many of the group's rows count.
+func (g *Group) Count() (rows int) {
+	for i := range g.Parts {
+		rows += g.Parts[i].Count()
+	}
+	return rows
 }
 
-// Census returns the group's.
-func (g *Group) Census() (c Census) {
+// Slots returns how many rows the group has, whether or not they count.
+func (g *Group) Slots() (rows int) {
 	for i := range g.Parts {
-		part := &g.Parts[i]
-		c.Counted, c.Rows = c.Counted+part.Count(), c.Rows+part.Layout.Rows
-		if part.Only == nil {
-			c.Span += part.Layout.Rows
-		} else {
-			c.Span += part.Only.span
+		rows += g.Parts[i].Layout.Rows
+	}
+	return rows
+}
+
+// scaleOf returns that of a list's largest band, or for an empty list that of a usual one.
+func (g *Group) scaleOf(list uint32) float32 {
+	first := &g.Parts[0]
+	scale, most := first.Bands[len(first.Bands)/2-1].Scale, uint32(0)
+	for p := range g.Parts {
+		part := &g.Parts[p]
+		for b := part.Starts[list]; b < part.Starts[list+1]; b++ {
+			if rows := part.Bands[b+1].First - part.Bands[b].First; rows > most {
+				scale, most = part.Bands[b].Scale, rows
+			}
 		}
 	}
-	return c
+	return scale
+}
+
+// CodesOnDisk reports whether any part's are.
+func (g *Group) CodesOnDisk() bool {
+	return slices.ContainsFunc(g.Parts, func(p Part) bool { return p.Codes == nil })
 }

@@ -1,5 +1,10 @@
 package ivf
 
+import (
+	"cmp"
+	"slices"
+)
+
 const (
 	// routeBatch lists are routed at once, so that the look-ups of their slots overlap.
 	routeBatch = 8
@@ -14,47 +19,84 @@ type itinerary struct {
 	*router
 	shortlist shortlist
 	group     *Group
-	// matching is how many lists a filter has matches in. The walk has yielded walked lists, of which skipped had none.
-	matching, walked, skipped int
-	filtered                  bool
-	lead                      int // prefetchBytes in code blocks
-	// spread is the goal's, or 0 if the lists have none; routed counts the walk's yields.
+	// walked counts the walk's yields, of which some may have had no row that counts.
+	walked int
+	// nearest is the first list that routing yielded, whether or not any of its rows count.
+	nearest uint32
+	lead    int // prefetchBytes in code blocks
+	// spread is the goal's, or 0 if the lists have none.
 	spread float32
-	routed int
 
 	stops []stop
-	taken int // the first stop not yet taken
+	// order holds the ranks of the stops that the scan is committed to, as it takes them.
+	order []uint32
+	taken int
 	// The next code block to prefetch is block, in stops[fetching].
 	fetching int
 	block    uint32
 }
 
 type stop struct {
-	list                 uint32
+	list, rank           uint32
 	distance, penalty    float32 // the first includes the second
 	firstBlock, endBlock uint32  // in the first part, the only one that is prefetched
 }
 
-// start routes a scan that is expected to probe about so many lists.
-func (it *itinerary) start(expected int, spread float32) {
-	if it.spread, it.routed = spread, 0; len(it.group.Parts[0].Spreads) == 0 {
+func (it *itinerary) start(spread float32) {
+	it.spread = spread
+	if len(it.group.Parts[0].Spreads) == 0 {
 		it.spread = 0
 	}
-	it.stops, it.taken, it.fetching, it.shortlist.active = it.stops[:0], 0, -1, false
-	it.walked, it.skipped = 0, 0
-	it.matching, it.filtered = it.group.matchingLists()
-	// A walk would pass all the lists between those with matches.
-	if lists := it.group.Parts[0].Coarse.Lists(); it.filtered && it.matching*min(it.matching, lists)/lists < walkCost*expected {
+	it.stops, it.order, it.taken, it.fetching, it.walked = it.stops[:0], it.order[:0], 0, -1, 0
+	it.shortlist.reset(it.group)
+	it.nearest = noList
+	if cones := it.group.cones; cones != nil {
+		it.aim(cones.origin)
+	}
+	if it.shortlist.beats(lookahead + routeBatch + len(it.seeds()[0])/walkCost) {
 		it.startShortlist()
 	} else {
-		it.router.start(lookahead, it.group.hubs)
+		it.router.start(lookahead, it.seeds())
+	}
+}
+
+func (it *itinerary) seeds() [2][]uint32 {
+	if it.group.cones == nil {
+		return noSeeds
+	}
+	return it.group.cones.seeds
+}
+
+// home returns the query's nearest list.
+func (it *itinerary) home() uint32 {
+	if it.nearest == noList { // only a filter's lists have been scored
+		it.router.start(HomeLists, it.seeds())
+		it.nearest, _, _ = it.next()
+	}
+	return it.nearest
+}
+
+// extend commits the scan to so many lists in all. With inStoredOrder it takes the new ones
+// as they are stored, so that neighbours share a read.
+func (it *itinerary) extend(lists int, inStoredOrder bool) {
+	if more := lists - len(it.stops); !it.shortlist.active && it.shortlist.beats(more*(it.walked+1)/(len(it.stops)+1)) {
+		it.startShortlist()
+	}
+	it.reaches(lists - 1)
+	first := max(len(it.order), HomeLists)
+	for rank := len(it.order); rank < min(lists, len(it.stops)); rank++ {
+		it.order = append(it.order, uint32(rank))
+	}
+	if inStoredOrder && first < len(it.order) {
+		slices.SortFunc(it.order[first:], func(a, b uint32) int { return cmp.Compare(it.stops[a].list, it.stops[b].list) })
 	}
 }
 
 // reaches reports whether there is an i-th stop, routing further if need be.
 func (it *itinerary) reaches(i int) bool {
 	for more := true; more && i >= len(it.stops); {
-		if it.filtered && !it.shortlist.active && it.skipped*walkCost > it.matching { // the matches lie elsewhere
+		// Lists without a match come in runs: a walk that has passed many will pass more.
+		if !it.shortlist.active && it.shortlist.beats(4*(it.walked-len(it.stops))) {
 			it.startShortlist()
 		}
 		known := len(it.stops)
@@ -68,6 +110,9 @@ func (it *itinerary) reaches(i int) bool {
 			if more {
 				it.stops = append(it.stops, next)
 			}
+			if it.nearest == noList && (!it.shortlist.active || !it.shortlist.filtered) {
+				it.nearest = next.list
+			}
 		}
 		// A loop this short keeps all of its cache misses in flight at once.
 		var slots [routeBatch][2]uint32
@@ -77,13 +122,9 @@ func (it *itinerary) reaches(i int) bool {
 		}
 		for i, next := range routed {
 			if it.locate(&next, slots[i]) {
+				next.rank = uint32(len(kept))
 				kept = append(kept, next)
-			} else {
-				it.skipped++
 			}
-		}
-		if !it.shortlist.active {
-			it.walked += len(routed)
 		}
 		it.stops = kept
 	}
@@ -94,11 +135,12 @@ func (it *itinerary) reaches(i int) bool {
 // has its rows nearer to the query, so a part of its spread counts against each. The home
 // lists go by distance alone, as rows were assigned.
 func (it *itinerary) fromWalk() (next stop, ok bool) {
-	if it.routed == HomeLists && it.spread > 0 {
+	if it.walked == HomeLists && it.spread > 0 {
 		it.parts[0].walk.Penalize(it.group.Parts[0].Spreads, it.spread)
 	}
 	next.list, next.distance, ok = it.next()
-	if it.routed++; it.routed > HomeLists {
+	it.walked++
+	if it.walked > HomeLists {
 		next.penalty = it.penaltyOf(next.list)
 	}
 	return next, ok
@@ -122,12 +164,12 @@ func (it *itinerary) locate(at *stop, slots [2]uint32) bool {
 	return count > 0
 }
 
-// take returns the next stop, and false when none is left.
+// take returns the next stop that the scan is committed to, and false if there is none.
 func (it *itinerary) take() (stop, bool) {
-	if !it.reaches(it.taken) {
+	if it.taken == len(it.order) {
 		return stop{}, false
 	}
-	next := it.stops[it.taken]
+	next := it.stops[it.order[it.taken]]
 	if it.fetching < it.taken && it.group.Parts[0].Codes != nil { // at the start, or after a list that was not scanned whole
 		it.fetching, it.block = it.taken, next.firstBlock
 		for range it.lead {

@@ -5,93 +5,93 @@ import (
 
 	"example.com/diskann/internal/score"
 	"example.com/diskann/ondisk"
+	"example.com/diskann/simd"
 	"example.com/diskann/vector"
 )
 
 // noise describes the error of a band's estimates.
 type noise struct {
 	coding, rounding float32 // variances
-	// lift is how far the estimates of rows at the radius run above it. Estimates
-	// share that bias, so it does not matter when they are compared with each other.
-	lift float32
+	miss, scale      float32 // the band's; miss is 0 under inner product
+	unusual          bool    // see unusual.go
 }
 
-// certain is the noise of a candidate that is to be read at any slack.
-var certain = noise{rounding: float32(math.Inf(1))}
+// certain is the noise of a candidate that may be the query itself.
+var certain = noise{coding: -1}
+
+// Certain reports whether the candidate must be read, whatever the effort.
+func (c *Candidate) Certain() bool { return c.coding < 0 }
 
 // HomeLists is how many of its nearest lists may hold a row that equals the query:
 // a second, because rounding can break a tie either way.
 const HomeLists = 2
 
-func (s *Scanner) noiseOf(band *ondisk.Band, tableNoise float32) noise {
-	n := noise{coding: band.Error, rounding: tableNoise + band.Step*band.Step/12}
-	if s.goal.Radius < math.MaxFloat32 && s.quantizer.Metric != vector.InnerProduct {
-		// A row's estimate of itself is (1 + errorShare) × its own miss, which can be
-		// twice the band's. Farther out, codes shrink toward the centroid and so the query.
-		near := max(0, 1-s.ceiling/(2*band.Scale*band.Scale))
-		n.lift = (1 + errorShare) * band.Miss * near * (1 + near*near*near*near)
-	}
-	return n
-}
-
 // ownEstimate returns the most that a row of the band could be estimated at if it
 // were the query itself. Rows at or under that are always read, so every row finds
 // itself; hardly any other row is that low, as no code fits the query better than its own.
 func (s *Scanner) ownEstimate(band *ondisk.Band, n noise) float32 {
-	if len(s.Probed) > HomeLists || s.quantizer.Metric == vector.InnerProduct || s.ceiling < 0 {
+	if s.rank >= HomeLists || s.quantizer.Metric == vector.InnerProduct || s.ceiling < 0 {
 		return -unbounded
 	}
-	miss := s.residual(band.List, band.Scale)
+	miss := s.residual(band)
+	simd.Scale(miss, 1/band.Scale)
 	if score.SquaredNorm(miss) > bandSpread {
 		return -unbounded
 	}
-	s.quantizer.Codebook.Encode(s.code, miss)
+	s.quantizer.CodebookOf(band).Encode(s.code, miss)
 	return 1.01*(1+errorShare)*band.Scale*band.Scale*score.SquaredNorm(miss) + 4*sqrt(n.rounding)
 }
 
-// Gauge measures candidates against a bound.
+// Gauge gives the errors of candidates' estimates, for rows at about one distance.
 type Gauge struct {
 	scanner *Scanner
-	bound   float32
+	at      float32
 	// Candidates come band by band, so these serve many in a row.
-	noise         noise
-	zero, inverse float32
+	noise           noise
+	deviation, lift float32
 }
 
-// Gauge returns a gauge for the current query.
-func (s *Scanner) Gauge(bound float32) Gauge {
-	return Gauge{scanner: s, bound: bound, noise: noise{coding: -1}}
-}
+// Gauge returns a gauge for rows near an estimate.
+func (s *Scanner) Gauge(at float32) Gauge { return Gauge{scanner: s, at: at, noise: noise{coding: -2}} }
 
-// Surprise returns how many standard deviations of its error a candidate's
-// estimate lies past the bound.
-func (g *Gauge) Surprise(c *Candidate) float32 {
+// Error returns the standard deviation of a candidate's estimate, and how far it runs above
+// the truth if the row lies at the gauge's distance.
+func (g *Gauge) Error(c *Candidate) (deviation, lift float32) {
 	if c.noise != g.noise {
 		g.adjust(c.noise)
 	}
-	return (c.Estimate - g.zero) * g.inverse
+	return g.deviation, g.lift
 }
+
+// Limit returns the highest estimate that a scan keeps of rows like the last one gauged.
+func (g *Gauge) Limit() float32 { return g.scanner.limitAt(g.noise, g.at, g.deviation) }
 
 func (g *Gauge) adjust(n noise) {
-	g.noise, g.zero, g.inverse = n, g.scanner.lifted(n, g.bound), 1/g.scanner.deviation(n, g.bound)
-}
-
-// Optimism returns by how many standard deviations the bound lies short of the exact distance that it stands for.
-func (s *Scanner) Optimism(distance float32) float32 {
-	return (s.asEstimate(distance) - s.Bound()) / s.deviation(s.boundNoise, s.Bound())
+	g.noise, g.deviation, g.lift = n, g.scanner.deviation(n, g.at), n.lift(g.at)
 }
 
 // limit returns the highest estimate that can still become a candidate.
 func (s *Scanner) limit(n noise) float32 {
-	bound := s.Bound()
-	return max(s.itself, s.lifted(n, bound)+s.goal.Slack*s.deviation(n, bound))
+	return max(s.itself, s.limitAt(n, s.Bound(), s.deviation(n, s.Bound())))
 }
 
-func (s *Scanner) lifted(n noise, bound float32) float32 {
-	if bound == s.ceiling {
-		return bound + n.lift
+func (s *Scanner) limitAt(n noise, bound, deviation float32) float32 {
+	limit := bound + s.goal.Slack*deviation
+	if bound == s.ceiling { // an exact distance, which lacks the lift that estimates share
+		limit += n.lift(bound)
 	}
-	return bound
+	return max(limit, s.leaders.Bound().Distance())
+}
+
+// lift returns how far the estimates of rows at a distance run above it. A row's estimate of
+// itself is (1 + errorShare) × its own miss, which can be twice the band's. Farther out, codes
+// shrink toward the centroid and so the query.
+func (n noise) lift(at float32) float32 {
+	if n.miss == 0 {
+		return 0
+	}
+	near := max(0, min(1-at/(2*n.scale*n.scale), 1))
+	return (1 + errorShare) * n.miss * near * (1 + near*near*near*near)
 }
 
 // deviation returns the standard deviation of an estimate near bound. Under L2 the
@@ -99,8 +99,8 @@ func (s *Scanner) lifted(n noise, bound float32) float32 {
 func (s *Scanner) deviation(n noise, bound float32) float32 {
 	// What float16 rotations and float32 sums lose, relative to the estimate.
 	const arithmetic = 2e-4
-	at, coding := float64(bound), float64(n.coding)
-	if s.quantizer.Metric != vector.InnerProduct {
+	at, coding := float64(bound), float64(max(0, n.coding))
+	if s.cones == nil {
 		if at > coding {
 			coding *= 4 * at
 		} else {

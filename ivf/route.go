@@ -12,6 +12,8 @@ import (
 // lookahead is how thoroughly a query is routed.
 const lookahead = 12
 
+var noSeeds [2][]uint32
+
 // router yields lists in order of their distance from a point in the working space.
 type router struct {
 	point []float32
@@ -26,9 +28,12 @@ type partRouter struct {
 	centroids simd.Rows
 	walk      *memgraph.Walk
 	point     []float32
-	// reach, if set, makes it route by inner product plus each centroid's reach.
-	reach []float32
-	found []topk.Key
+	// cones, if set, makes it route by how high each centroid's rows may score. The
+	// point's inner product with the origin of the input's space is then offset.
+	cones   []cone
+	offset  float32
+	squares float32 // the point's squared length
+	found   []topk.Key
 	// guided is set if the graph has routing vectors.
 	guided *guidedRouter
 
@@ -51,16 +56,16 @@ func (g *guidedRouter) Score(out []float32, centroids []uint32) {
 	}
 }
 
-func newRouter(coarse ondisk.Coarse, reach []float32) *router {
+func newRouter(coarse ondisk.Coarse, cones []cone) *router {
 	r := &router{point: make([]float32, coarse.Dim())}
 	rest := r.point
 	for i := range coarse {
 		part := partRouter{centroids: coarse[i].Centroids, walk: memgraph.NewWalk(&coarse[i].Graph), point: rest[:coarse[i].Centroids.Dim]}
-		if len(reach) > 0 {
-			part.reach, reach = reach[:part.centroids.Len()], reach[part.centroids.Len():]
+		if len(cones) > 0 {
+			part.cones, cones = cones[:part.centroids.Len()], cones[part.centroids.Len():]
 		}
 		if guide := &coarse[i].Graph.Guide; !guide.Empty() {
-			part.guided = &guidedRouter{routing: partRouter{centroids: guide.Vectors, point: part.point, reach: part.reach}, bias: guide.Bias}
+			part.guided = &guidedRouter{routing: partRouter{centroids: guide.Vectors, point: part.point, cones: part.cones}, bias: guide.Bias}
 		}
 		r.parts, rest = append(r.parts, part), rest[len(part.point):]
 	}
@@ -69,27 +74,39 @@ func newRouter(coarse ondisk.Coarse, reach []float32) *router {
 
 // Score implements memgraph.Scorer.
 func (p *partRouter) Score(out []float32, centroids []uint32) {
-	if p.reach == nil {
+	if p.cones == nil {
 		p.centroids.SquaredL2(out, p.point, centroids)
 		return
 	}
 	p.centroids.Dot(out, p.point, centroids)
 	for i, centroid := range centroids {
-		out[i] = -out[i] - p.reach[centroid]
+		out[i] = -p.offset - p.cones[centroid].bestScore(out[i]-p.offset, p.squares)
 	}
 }
 
-// start routes from the point. Hubs are further starts for the first part.
-func (r *router) start(lookahead int, hubs []uint32) {
+// aim readies routing by inner product, once the point is set.
+func (r *router) aim(origin []float32) {
+	for i := range r.parts {
+		p := &r.parts[i]
+		p.offset, origin = simd.Inner(p.point, origin[:len(p.point)]), origin[len(p.point):]
+		p.squares = simd.Inner(p.point, p.point)
+		if p.guided != nil {
+			p.guided.routing.offset, p.guided.routing.squares = p.offset, p.squares
+		}
+	}
+}
+
+// start routes from the point. Each part's walk also starts from its seeds.
+func (r *router) start(lookahead int, seeds [2][]uint32) {
 	for i := range r.parts {
 		p := &r.parts[i]
 		if p.guided == nil {
-			p.walk.Start(p, lookahead, hubs)
+			p.walk.Start(p, lookahead, seeds[i])
 		} else {
-			p.walk.Start(p.guided, lookahead, hubs)
+			p.walk.Start(p.guided, lookahead, seeds[i])
 			p.guided.Start(p.walk, p, lookahead)
 		}
-		p.found, hubs = p.found[:0], nil
+		p.found = p.found[:0]
 	}
 	if r.cells = r.cells[:0]; len(r.parts) == 2 {
 		r.offer(0, 0)
@@ -142,12 +159,23 @@ func (p *partRouter) reaches(rank int) bool {
 	return rank < len(p.found)
 }
 
-// centroidDistance returns the distance to a list's centroid, without its reach.
+// rank returns the distance by which routing orders a list.
+func (r *router) rank(list uint32) (distance float32) {
+	for i := len(r.parts) - 1; i >= 0; i-- {
+		p, size := &r.parts[i], uint32(r.parts[i].centroids.Len())
+		p.one[0], list = list%size, list/size
+		p.Score(p.distance[:], p.one[:])
+		distance += p.distance[0]
+	}
+	return distance
+}
+
+// centroidDistance returns the distance to a list's centroid.
 func (r *router) centroidDistance(list uint32) (distance float32) {
 	for i := len(r.parts) - 1; i >= 0; i-- {
 		p, size := &r.parts[i], uint32(r.parts[i].centroids.Len())
 		p.one[0], list = list%size, list/size
-		if p.reach == nil {
+		if p.cones == nil {
 			p.centroids.SquaredL2(p.distance[:], p.point, p.one[:])
 			distance += p.distance[0]
 		} else {

@@ -13,22 +13,15 @@ import (
 	"example.com/diskann/vector"
 )
 
-// NoSlot is the Ignore of a goal that ignores nothing.
-const NoSlot = math.MaxUint32
-
 // Goal says which rows a scan is after.
 type Goal struct {
 	// K and Radius ask for the K nearest rows whose distance is at most Radius.
 	K      int
 	Radius float32
-	// Slack is the largest Surprise of a candidate that the caller will want.
+	// Slack is how far past the bound a row is still a candidate, in standard deviations of its estimate.
 	Slack float32
-	// Lists is about how many lists the scan will probe. It decides only how a filtered scan is routed.
-	Lists int
 	// Spread is the calibration's.
 	Spread float32
-	// Ignore is a slot to leave out: calibration's queries are rows of the index.
-	Ignore uint32
 
 	blockLeaders bool // keep only the best row of each code block, and no candidates
 }
@@ -37,6 +30,8 @@ type Goal struct {
 type Candidate struct {
 	Estimate   float32
 	Slot, Part uint32
+	// Rank is its list's place in the order of routing.
+	Rank uint32
 	noise
 }
 
@@ -46,13 +41,11 @@ const chunkBlocks = 32
 // Scanner scans groups that have one quantiser, for one query at a time, without
 // allocating once warm.
 type Scanner struct {
-	// Candidates grows as lists are probed, until the next Start.
+	// Candidates grows as lists are probed. Those of a band are in rising order of slot.
 	Candidates []Candidate
 	// Probed lists the lists scanned, and Codes counts the rows.
 	Probed []uint32
 	Codes  int
-	// Counted is how many rows of those lists count, of Span in all.
-	Counted, Span int
 
 	quantizer *ondisk.Quantizer
 	route     itinerary
@@ -60,25 +53,29 @@ type Scanner struct {
 	ceiling   float32 // the goal's radius as an estimate
 	// An exact distance times slope, plus intercept, is an estimate.
 	slope, intercept float64
-	boundNoise       noise // of the band that last tightened the bound
 	best             topk.Heap
-	hidden           []float32 // the estimates of near rows that do not count
-	shared           *pq.Table
-	own              *pq.Table
-	ownList          uint32
+	leaders          topk.Heap // the best few, however far they lie
+	shared, own      tables
+	filled           [len(tables{})]bool // which of the shared tables are
+	ownBand          ondisk.Band         // what of a band the own table depends on
+	origin           []float32
 	scratch          []float32
 	code             []byte
 	codeBytes        int
 	source           CodeSource
-	foreseen         int       // the stops that the source has been told of
-	reach            []float32 // what the router was made with
+	cones            *cones // what the router was made with
+	onDisk           bool
+	history          history
 
+	rank      uint32 // of the list being scanned
 	terms     simd.ScanTerms
 	itself    float32 // see ownEstimate
 	estimates [chunkBlocks * simd.BlockRows]float32
 	hits      [chunkBlocks]uint32
 	ahead     [chunkBlocks]int32
 }
+
+const noList = math.MaxUint32
 
 // noPrefetch has a scan prefetch only the block that it starts with.
 var noPrefetch [chunkBlocks]int32
@@ -88,7 +85,7 @@ func NewScanner(q *ondisk.Quantizer, source CodeSource) *Scanner {
 	book := &q.Codebook
 	s := &Scanner{
 		quantizer: q, source: source,
-		shared: book.NewTable(), own: book.NewTable(), scratch: make([]float32, len(q.Centre)),
+		origin: originOf(q), scratch: make([]float32, len(q.Centre)),
 		code: make([]byte, 2*book.CodeBytes()), codeBytes: book.CodeBytes(),
 	}
 	s.route.lead = 1 + prefetchBytes/simd.BlockBytes(s.codeBytes)
@@ -97,20 +94,43 @@ func NewScanner(q *ondisk.Quantizer, source CodeSource) *Scanner {
 
 // Bind sets the group to scan, which must have the scanner's quantiser. Nil lets go of it.
 func (s *Scanner) Bind(group *Group) {
-	if s.route.group = group; group != nil && (s.route.router == nil || len(s.reach) > 0 && &s.reach[0] != &group.reach[0]) {
-		s.route.router, s.reach = newRouter(s.quantizer.Coarse, group.reach), group.reach
+	s.route.group = group
+	if group == nil {
+		return
+	}
+	s.onDisk = group.CodesOnDisk()
+	if s.route.router == nil || s.cones != group.cones {
+		var all []cone
+		s.cones = group.cones
+		if s.cones != nil {
+			all = s.cones.all
+		}
+		s.route.router = newRouter(s.quantizer.Coarse, all)
 	}
 }
 
 // Start begins a scan for a query that has passed score.Check.
 func (s *Scanner) Start(query []float32, goal Goal) {
-	s.goal, s.Candidates, s.Probed, s.ownList = goal, s.Candidates[:0], s.Probed[:0], NoSlot
-	s.Codes, s.Counted, s.Span, s.foreseen, s.hidden = 0, 0, 0, 0, s.hidden[:0]
+	s.goal, s.Codes, s.ownBand.List = goal, 0, noList
+	clear(s.filled[:])
 	s.project(query)
-	s.ceiling = s.asEstimate(goal.Radius)
-	s.best.Reset(goal.K, s.ceiling)
-	s.shared.Fill(s.route.point)
-	s.route.start(goal.Lists, goal.Spread)
+	s.ceiling = s.AsEstimate(goal.Radius)
+	s.route.start(goal.Spread)
+	s.forget()
+}
+
+// Rewind has the scan probe its lists again, with another slack.
+func (s *Scanner) Rewind(slack float32) {
+	s.goal.Slack, s.route.taken, s.route.fetching = slack, 0, -1
+	s.forget()
+	s.announce(0)
+}
+
+func (s *Scanner) forget() {
+	s.Candidates, s.Probed = s.Candidates[:0], s.Probed[:0]
+	s.best.Reset(s.goal.K, s.ceiling)
+	s.leaders.Reset(leaders, unbounded)
+	s.history.reset()
 }
 
 // project maps a query to the working space.
@@ -134,70 +154,80 @@ func (s *Scanner) project(query []float32) {
 	s.quantizer.Rotation.Apply(s.route.point, point)
 }
 
-func (s *Scanner) asEstimate(distance float32) float32 {
+// AsEstimate puts an exact distance on the scale of the estimates.
+func (s *Scanner) AsEstimate(distance float32) float32 {
 	return float32(max(-unbounded, min(s.slope*float64(distance)+s.intercept, unbounded)))
 }
 
 // unbounded is past every estimate.
 const unbounded = 1e37
 
-// Route returns the next list without scanning it, and false when none is left.
+// Extend commits the scan to so many lists in all, or to all that there are.
+func (s *Scanner) Extend(lists int) {
+	known := len(s.route.order)
+	s.route.extend(lists, s.onDisk)
+	s.announce(known)
+}
+
+// announce tells the source of the committed lists, from the given one on.
+func (s *Scanner) announce(from int) {
+	for i := from; s.onDisk && i < len(s.route.order); i++ {
+		s.expect(s.route.stops[s.route.order[i]].list)
+	}
+}
+
+// Route returns the next list of those that Extend committed to, without scanning it.
 func (s *Scanner) Route() (list uint32, ok bool) {
 	next, ok := s.route.take()
 	return next.list, ok
 }
 
-// Probe scans the next list, and returns false when none is left.
+// Probe scans that list, and returns false if there is none.
 func (s *Scanner) Probe() bool {
 	next, ok := s.route.take()
-	if !ok {
-		return false
+	if ok {
+		s.probe(next)
 	}
-	if s.foreseen < s.route.taken {
-		s.expect(next.list)
-		s.foreseen = s.route.taken
-	}
-	s.probe(next)
-	return true
+	return ok
 }
 
 func (s *Scanner) probe(at stop) {
-	s.Probed = append(s.Probed, at.list)
-	if s.quantizer.Metric == vector.InnerProduct { // the route's distance includes the list's reach
-		at.distance = s.route.centroidDistance(at.list)
+	s.Probed, s.rank = append(s.Probed, at.list), at.rank
+	distance := at.distance - at.penalty
+	if s.cones != nil { // the route's distance is that of the list's best row
+		distance = s.route.centroidDistance(at.list)
 	}
 	for p := range s.route.group.Parts {
 		part := &s.route.group.Parts[p]
+		first, end := part.Slots(at.list)
+		s.history.span += int(end - first)
 		for b := int(part.Starts[at.list]); b < int(part.Starts[at.list+1]); b++ {
-			first, end, count := part.narrow(part.Bands[b].First, part.Bands[b+1].First)
-			s.Counted, s.Span = s.Counted+count, s.Span+int(part.Bands[b+1].First-part.Bands[b].First)
-			if part.Bands[b].Flags&ondisk.Copies != 0 {
-				first, end = s.slotsToScan(part, b)
-			}
-			if first < end {
-				s.scan(p, &part.Bands[b], first, end, at.distance-at.penalty)
+			if first, end, count := s.slotsToScan(part, b); count > 0 {
+				s.history.add(at.rank, count, part.Bands[b].Scale)
+				s.history.codes += int(end - first)
+				s.scan(p, &part.Bands[b], first, end, distance)
 			}
 		}
 	}
 }
 
-// slotsToScan returns the run of a band's slots that a probe scans.
-func (s *Scanner) slotsToScan(part *Part, band int) (first, end uint32) {
-	first, end, _ = part.narrow(part.Bands[band].First, part.Bands[band+1].First)
+// slotsToScan returns the run of a band's slots that a probe scans, and how many of its rows count.
+func (s *Scanner) slotsToScan(part *Part, band int) (first, end uint32, count int) {
+	first, end, count = part.narrow(part.Bands[band].First, part.Bands[band+1].First)
 	if part.Bands[band].Flags&ondisk.Copies == 0 {
-		return first, end
+		return first, end, count
 	}
 	at := first
-	for wanted := s.goal.K + 1; at < end && wanted > 0; at++ { // any K of them will do; one more may be ignored
+	for wanted := s.goal.K; at < end && wanted > 0; at++ { // any K of them will do
 		wanted -= int(part.Admitted(at/64) >> (at % 64) & 1)
 	}
-	return first, at
+	return first, at, count
 }
 
 // ProbeAround scans those rows of a band of the first part that share a code block with slot.
 func (s *Scanner) ProbeAround(band int, slot uint32) {
 	part, start := &s.route.group.Parts[0], slot&^(simd.BlockRows-1)
-	first, end := s.slotsToScan(part, band)
+	first, end, _ := s.slotsToScan(part, band)
 	if first, end = max(first, start), min(end, start+simd.BlockRows); first < end {
 		s.scan(0, &part.Bands[band], first, end, s.route.centroidDistance(part.Bands[band].List))
 	}
@@ -205,34 +235,71 @@ func (s *Scanner) ProbeAround(band int, slot uint32) {
 
 func (s *Scanner) tableFor(band *ondisk.Band) *pq.Table {
 	if band.Flags&ondisk.OwnTable == 0 {
-		return s.shared
+		table := s.shared.of(s.quantizer, band)
+		if !s.filled[bookOf(band)] {
+			s.filled[bookOf(band)] = true
+			table.Fill(s.route.point)
+		}
+		return table
 	}
-	if s.ownList != band.List {
-		s.ownList = band.List
-		s.own.Fill(s.residual(band.List, 1))
+	table := s.own.of(s.quantizer, band)
+	if key := (ondisk.Band{List: band.List, Flags: band.Flags & ondisk.Isotropic, Stretched: band.Stretched}); s.ownBand != key {
+		s.ownBand = key
+		table.Fill(s.residual(band))
 	}
-	return s.own
+	return table
 }
 
-// residual returns the query's offset from a centroid, divided by scale, in scratch.
-func (s *Scanner) residual(list uint32, scale float32) []float32 {
-	s.quantizer.Coarse.Centroid(s.scratch, list)
+// residual returns the query's offset from a band's centre, in scratch.
+func (s *Scanner) residual(band *ondisk.Band) []float32 {
+	centreOf(s.scratch, s.quantizer, s.origin, band)
 	simd.Combine(s.scratch, 1, s.route.point, -1, s.scratch)
-	if scale != 1 {
-		simd.Scale(s.scratch, 1/scale)
-	}
 	return s.scratch
 }
 
-// scan estimates a band's slots from first up to end, in the p-th part.
-func (s *Scanner) scan(p int, band *ondisk.Band, first, end uint32, base float32) {
-	s.Codes += int(end - first)
-	table, factor := s.tableFor(band), -2*band.Scale
-	if s.quantizer.Metric == vector.InnerProduct {
-		factor = -band.Scale
+// distanceTo returns the distance to a band's centre, given that to its centroid.
+func (s *Scanner) distanceTo(band *ondisk.Band, centroid float32) float32 {
+	switch {
+	case band.Stretched == 0:
+		return centroid
+	case s.cones == nil:
+		return score.SquaredNorm(s.residual(band))
 	}
-	s.terms = simd.ScanTerms{Bias: base + band.Offset + factor*table.Offset, Scale: factor * table.Step, Step: band.Step}
-	bandNoise := s.noiseOf(band, factor*factor*table.Noise())
+	return band.Stretch()*centroid + (1-band.Stretch())*float32(s.intercept)
+}
+
+// setTerms readies the estimates of a band whose centroid lies at a distance, and returns their noise.
+func (s *Scanner) setTerms(band *ondisk.Band, table *pq.Table, distance float32) noise {
+	factor, correction := -2*band.Scale, float32(1)
+	n := noise{coding: band.Error, miss: band.Miss, scale: band.Scale}
+	if s.cones != nil {
+		// The part of a coding error that lies along the row is known, and a query sees as much
+		// of that as its cosine with the row. The rest shrinks as the two come together.
+		cosine := s.cosineAtBound(band, distance)
+		factor, correction = -band.Scale, cosine/alignment
+		n = noise{coding: band.Error * (1 + cosineDoubt - cosine*cosine), scale: band.Scale}
+	}
+	s.terms = simd.ScanTerms{Bias: distance + correction*band.Offset + factor*table.Offset, Scale: factor * table.Step, Step: correction * band.Step}
+	n.unusual = band.Stretched != 0 || band.Flags&ondisk.Isotropic != 0
+	n.rounding = factor*factor*table.Noise() + s.terms.Step*s.terms.Step/12
+	return n
+}
+
+// cosineDoubt is about the variance of cosineAtBound.
+const cosineDoubt = 0.01
+
+// cosineAtBound returns the cosine with the query of those of a band's rows that only just matter.
+func (s *Scanner) cosineAtBound(band *ondisk.Band, distance float32) float32 {
+	length := band.Stretch() * s.cones.lengthOf(s.quantizer.Coarse, band.List)
+	product := float32(s.intercept) - min(distance, s.Bound())
+	return max(-1, min(product/(sqrt(length*length+band.Scale*band.Scale)+1e-30), 1))
+}
+
+// scan estimates a band's slots from first up to end, in the p-th part.
+func (s *Scanner) scan(p int, band *ondisk.Band, first, end uint32, distance float32) {
+	s.Codes += int(end - first)
+	table := s.tableFor(band)
+	bandNoise := s.setTerms(band, table, s.distanceTo(band, distance))
 	s.itself = s.ownEstimate(band, bandNoise)
 
 	resident := s.route.group.Parts[p].Codes
@@ -260,52 +327,38 @@ func (s *Scanner) scan(p int, band *ondisk.Band, first, end uint32, base float32
 // collect files the hits of a scan that began at slot origin.
 func (s *Scanner) collect(p int, hits []uint32, origin, first, end uint32, n noise) {
 	part, limit := &s.route.group.Parts[p], s.terms.Limit
-	whole, hidden := part.Whole(), uint32(-min(p, 1))
+	whole := part.Whole()
 	s.Candidates = slices.Grow(s.Candidates, len(hits)*simd.BlockRows)
 	for i, hit := range hits {
 		improved, mask, start := false, uint16(hit), origin+hit>>16*simd.BlockRows
-		if !whole {
+		mask &= rowsWithin(start, first, end)
+		if near := mask; !whole {
 			mask &= uint16(part.Admitted(start/64) >> (start % 64))
-			s.hide(s.estimates[i*simd.BlockRows:], uint16(hit)^mask, start, first, end)
+			s.history.hide(s.estimates[i*simd.BlockRows:], near^mask, s.Bound())
 		}
 		for ; mask != 0; mask &= mask - 1 {
 			row := bits.TrailingZeros16(mask)
 			slot, estimate := start+uint32(row), s.estimates[i*simd.BlockRows+row]
-			if estimate > limit || slot < first || slot >= end || slot == s.goal.Ignore {
+			if estimate > limit {
 				continue
 			}
-			s.Candidates = append(s.Candidates, Candidate{estimate, slot, uint32(p), n})
+			s.Candidates = append(s.Candidates, Candidate{estimate, slot, uint32(p), s.rank, n})
 			if estimate <= s.itself {
 				s.Candidates[len(s.Candidates)-1].noise = certain
 			}
-			improved = s.best.Push(topk.NewKey(estimate, slot|hidden)) || improved
+			key := topk.NewKey(estimate, slot)
+			improved = s.leaders.Push(key) || improved
+			improved = s.best.Push(key) || improved
 		}
 		if improved {
-			limit, s.boundNoise = s.limit(n), n
+			limit = s.limit(n)
 		}
 	}
 }
 
-// hide notes those rows of a code block, which begins at slot start, that do not count but lie within the bound.
-func (s *Scanner) hide(estimates []float32, mask uint16, start, first, end uint32) {
-	const enough = 1 << 15
-	for bound := s.Bound(); mask != 0 && len(s.hidden) < enough; mask &= mask - 1 {
-		if row := uint32(bits.TrailingZeros16(mask)); estimates[row] <= bound && start+row >= first && start+row < end {
-			s.hidden = append(s.hidden, estimates[row])
-		}
-	}
-}
-
-// Hidden returns how many of the scanned rows within the bound do not count, up to tens of thousands.
-func (s *Scanner) Hidden() int {
-	bound := s.Bound()
-	s.hidden = slices.DeleteFunc(s.hidden, func(estimate float32) bool { return estimate > bound })
-	return len(s.hidden)
-}
-
-// Detour returns 1 plus the share of the walk's lists that have no row that counts.
-func (s *Scanner) Detour() float64 {
-	return 1 + float64(s.route.skipped)/float64(max(1, s.route.walked))
+// rowsWithin returns a bit for each row of the code block at start that lies from first up to end.
+func rowsWithin(start, first, end uint32) uint16 {
+	return uint16(1<<min(end-start, simd.BlockRows) - 1<<(max(first, start)-start))
 }
 
 // Err returns the first failure to read codes that are not in RAM.
@@ -313,9 +366,6 @@ func (s *Scanner) Err() error { return s.source.Err() }
 
 // Found returns how many rows, at most K, have an estimate within the radius.
 func (s *Scanner) Found() int { return s.best.Len() }
-
-// Best returns the estimates and slots of those rows, in no order. Past the first part, slots are NoSlot.
-func (s *Scanner) Best() []topk.Key { return s.best.Keys() }
 
 // Bound returns the K-th best estimate, or the radius while there are fewer.
 func (s *Scanner) Bound() float32 { return s.best.Bound().Distance() }

@@ -1,61 +1,76 @@
 package ivf
 
 import (
+	"math"
 	"slices"
 
-	"example.com/diskann/internal/bitset"
 	"example.com/diskann/internal/topk"
 )
 
 // walkCost is how many centroids can be scored in the time that a walk takes to yield one.
 const walkCost = 25
 
-// shortlist routes by scoring just the lists in which a filter has matches.
+// shortlist routes without the graph, by scoring every list that may have a row that counts.
+// That is faster than a walk if a filter leaves few, or if the scan will probe many.
 type shortlist struct {
+	// size is at least the number of those lists. It is math.MaxInt if they cannot be listed.
+	size     int
+	filtered bool
+
 	active    bool
 	lists     []uint32
 	distances []float32
 	keys      []topk.Key
+	routed    []uint32 // the lists that the walk yielded, sorted
 	// keys are in their final order up to sorted, and yielded up to next.
 	next, sorted int
 	// home is how many come first by distance alone, with no penalty.
 	home int
 }
 
-// matchingLists returns at least the number of lists with matches, and false if there is no filter.
-func (g *Group) matchingLists() (count int, filtered bool) {
-	for i := range g.Parts {
-		if g.Parts[i].Only == nil {
-			return 0, false
+func (s *shortlist) reset(g *Group) {
+	s.active, s.size = false, 0
+	s.filtered = !slices.ContainsFunc(g.Parts, func(p Part) bool { return p.Only == nil })
+	switch coarse := g.Parts[0].Coarse; {
+	case s.filtered:
+		for i := range g.Parts {
+			s.size += g.Parts[i].Only.lists.Len()
 		}
-		count += g.Parts[i].Only.lists.Len()
+	case len(coarse) == 1:
+		s.size = coarse.Lists()
+	default:
+		s.size = math.MaxInt
 	}
-	return count, true
 }
+
+// beats reports whether it costs less than a walk past so many lists.
+func (s *shortlist) beats(walked int) bool { return s.size < walked*walkCost }
 
 // startShortlist takes over from the walk, with the lists that it has not yielded.
 func (it *itinerary) startShortlist() {
-	s, lists := &it.shortlist, it.group.Parts[0].Only.lists
-	for _, part := range it.group.Parts[1:] {
-		lists = lists.Or(part.Only.lists)
-	}
-	if len(it.stops) > 0 {
-		var seen bitset.Editor
-		for _, stop := range it.stops {
-			seen.Add(stop.list)
+	s := &it.shortlist
+	it.listCandidates()
+	s.distances, s.keys = resized(s.distances, len(s.lists)), s.keys[:0]
+	if len(it.parts) > 1 {
+		for i, list := range s.lists {
+			s.distances[i] = it.rank(list)
 		}
-		lists = lists.Without(seen.Set())
-	}
-	s.lists = slices.AppendSeq(s.lists[:0], lists.All())
-	s.distances, s.keys = resized(s.distances, len(s.lists)), resized(s.keys, len(s.lists))
-	if len(it.parts) == 1 && len(s.lists) > 0 {
+	} else if len(s.lists) > 0 {
 		it.parts[0].Score(s.distances, s.lists)
 	}
+	s.routed = s.routed[:0]
+	for _, stop := range it.stops {
+		s.routed = append(s.routed, stop.list)
+	}
+	slices.Sort(s.routed)
+	routed := s.routed
 	for i, list := range s.lists {
-		if len(it.parts) > 1 {
-			s.distances[i] = it.centroidDistance(list)
+		for len(routed) > 0 && routed[0] < list {
+			routed = routed[1:]
 		}
-		s.keys[i] = topk.NewKey(s.distances[i], list)
+		if len(routed) == 0 || routed[0] != list {
+			s.keys = append(s.keys, topk.NewKey(s.distances[i], list))
+		}
 	}
 	s.active, s.next, s.sorted, s.home = true, 0, 0, min(max(0, HomeLists-len(it.stops)), len(s.keys))
 	if it.spread > 0 {
@@ -63,11 +78,31 @@ func (it *itinerary) startShortlist() {
 		for i, key := range s.keys[s.home:] {
 			s.keys[s.home+i] = topk.NewKey(key.Distance()+it.penaltyOf(key.Item()), key.Item())
 		}
+		topk.Sort(s.keys[:s.home])
+		s.sorted = s.home
 	}
 }
 
+// listCandidates sets the shortlist's lists, in rising order.
+func (it *itinerary) listCandidates() {
+	s := &it.shortlist
+	if !s.filtered {
+		s.lists = resized(s.lists, s.size)
+		for list := range s.lists {
+			s.lists[list] = uint32(list)
+		}
+		return
+	}
+	lists := it.group.Parts[0].Only.lists
+	for _, part := range it.group.Parts[1:] {
+		lists = lists.Or(part.Only.lists)
+	}
+	s.lists = slices.AppendSeq(s.lists[:0], lists.All())
+}
+
 func (it *itinerary) fromShortlist() (next stop, ok bool) {
-	if next.list, next.distance, ok = it.shortlist.take(); it.shortlist.next > it.shortlist.home {
+	next.list, next.distance, ok = it.shortlist.take()
+	if it.shortlist.next > it.shortlist.home {
 		next.penalty = it.penaltyOf(next.list)
 	}
 	return next, ok
@@ -79,7 +114,7 @@ func (s *shortlist) take() (list uint32, distance float32, ok bool) {
 	}
 	if s.next == s.sorted { // most searches stop long before the end
 		rest := s.keys[s.sorted:]
-		count := min(len(rest), max(128, s.sorted))
+		count := min(len(rest), max(32, len(rest)/16, s.sorted))
 		topk.Select(rest, count)
 		topk.Sort(rest[:count])
 		s.sorted += count

@@ -1,22 +1,16 @@
 package ivf
 
 import (
-	"math"
-
-	"example.com/diskann/internal/topk"
 	"example.com/diskann/ondisk"
 	"example.com/diskann/vector"
 )
-
-// hubs is how many lists inner-product routing starts from.
-const hubs = 64
 
 // Table gathers the coded lists of a segment, in slot order. It is plain data, so
 // that a build can save it and go on later.
 type Table struct {
 	Bands []ondisk.Band
-	// Reach and Span hold the largest of each centroid's lists, for inner product.
-	Reach, Span []float32
+	// Reach holds the largest of each centroid's lists, for inner product.
+	Reach []float32
 }
 
 // Add appends a list, or the next piece of one.
@@ -26,14 +20,10 @@ func (t *Table) Add(m *Model, list *List) {
 		return
 	}
 	if t.Reach == nil {
-		t.Reach, t.Span = make([]float32, m.Coarse.Centroids()), make([]float32, m.Coarse.Centroids())
+		t.Reach = make([]float32, m.Coarse.Centroids())
 	}
-	number, end := int(list.Bands[0].List), len(t.Reach)
-	for i := len(m.Coarse) - 1; i >= 0; i-- {
-		size := m.Coarse[i].Centroids.Len()
-		at := end - size + number%size
-		t.Reach[at], t.Span[at] = max(t.Reach[at], list.Reach/float32(len(m.Coarse))), max(t.Span[at], list.Span)
-		number, end = number/size, end-size
+	for centroid := range m.Coarse.CentroidsOf(list.Bands[0].List) {
+		t.Reach[centroid] = max(t.Reach[centroid], list.Reach/float32(len(m.Coarse)))
 	}
 }
 
@@ -48,14 +38,6 @@ func (t *Table) Lists(m *Model, rows int) *ondisk.Lists {
 	}
 	if m.Metric != vector.InnerProduct && m.Coarse.TakesSpreads() {
 		lists.Spreads = spreadsOf(lists, rows)
-	}
-	var longest topk.Heap
-	longest.Reset(hubs, math.MaxFloat32)
-	for centroid, span := range t.Span[:min(len(t.Span), m.Coarse[0].Centroids.Len())] {
-		longest.Push(topk.NewKey(-span, uint32(centroid)))
-	}
-	for _, key := range longest.Sorted() {
-		lists.Hubs = append(lists.Hubs, key.Item())
 	}
 	return lists
 }

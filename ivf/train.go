@@ -199,8 +199,12 @@ func (m *Model) trainCodebook(ctx context.Context, residuals []float32, opts Tra
 	}
 	simd.Scale(weights, 1/total)
 	book, err := pq.Train(ctx, residuals, opq.Allocate(importance, 2*opts.CodeBytes), weights, opts.Seed)
+	if err != nil {
+		return err
+	}
+	isotropic, err := pq.Isotropic(dim, opts.CodeBytes, opts.Seed)
 	if err == nil {
-		m.Codebook = *book
+		m.Codebook, m.Isotropic = *book, *isotropic
 	}
 	return err
 }

@@ -1,78 +1,138 @@
 package ondisk
 
 import (
+	"encoding/json"
+	"math"
 	"slices"
-
-	"example.com/diskann/internal/boost"
 )
 
-// Calibration says what effort reaches which recall. Without ladders, searches are exact.
+// Calibration is what has been measured of a group, for the stop rule of its searches.
 type Calibration struct {
-	// Rows is the size of the segment that was measured.
+	// Rows is the size of the segment that was measured. If it is 0, searches are exact.
 	Rows int `json:"rows"`
 	// Spread is the part of a list's spread that routing adds to its centroid's squared distance.
 	Spread float32 `json:"spread"`
-	// Ladders are for codes in RAM, and Disk for codes on disk. Both stop by patience alone.
-	Ladders []Ladder `json:"ladders"`
-	Disk    []Ladder `json:"disk"`
-	// Shortcuts follow edges or use the model, for each k at which that is cheaper. They
-	// hold only for top-k searches of the whole segment that was measured, with its codes in RAM.
-	Shortcuts []Ladder    `json:"shortcuts,omitzero"`
-	Model     boost.Model `json:"model,omitzero"`
+	// Rule is nil for a group that format 1 calibrated. Searches then use a cautious one that fits any rows.
+	Rule *Rule `json:"rule,omitzero"`
+	// Evidence is what real queries have shown of the rule, the latest first.
+	Evidence []Evidence `json:"evidence,omitzero"`
 }
 
-// Ladder lists, for one k, efforts by rising recall. Ladders go by rising k.
-type Ladder struct {
-	K int `json:"k"`
-	// Each step has this much of an Effort in common.
-	Lists   int  `json:"lists"`
-	Follow  bool `json:"follow,omitzero"`
-	Learned bool `json:"learned,omitzero"`
-	// Step i was measured to reach Recall[i] with Patience[i] and Slack[i].
-	Recall   []float32 `json:"recall"`
-	Patience []float32 `json:"patience"`
-	Slack    []float32 `json:"slack"`
-	// Stride is optional, and serves only codes on disk.
-	Stride []float32 `json:"stride,omitzero"`
+// The sizes of a Rule.
+const (
+	Signs = 16
+	// MarginKs counts k = 1, 10 and 100, and MarginTargets a low recall and a high one.
+	MarginKs, MarginTargets = 3, 2
+	// Situations counts plain searches, those among some of the rows, and those within a radius.
+	Situations = 3
+)
+
+// Rule predicts a search's misses.
+type Rule struct {
+	// The log-odds that a true neighbour lies in a list not yet scanned is the sum of each sign,
+	// held between its Low and High, times its weight.
+	Weights [Signs]float32 `json:"weights"`
+	Low     [Signs]float32 `json:"low"`
+	High    [Signs]float32 `json:"high"`
+	Noise   Noise          `json:"noise"`
+	// Unread is the misses among the rows that searches left unread, for each that Noise led them to expect.
+	Unread float32 `json:"unread"`
+	// Margins holds the misses that searches had for each that they were allowed.
+	Margins [Situations][MarginKs][MarginTargets]float32 `json:"margins"`
+	// Remoteness and Typicality describe the index's own rows as queries.
+	Remoteness Normal `json:"remoteness"`
+	Typicality Normal `json:"typicality"`
+	// Depth is how many lists hold all but a few in a thousand of the rows' true neighbours.
+	Depth int `json:"depth"`
+	// KnowsUnusual says that it was also fitted on searches that end among stretched or isotropic bands.
+	KnowsUnusual bool `json:"knows_unusual,omitzero"`
+	// Detour, unless it is 0, has searches follow edges, and leave so many times more misses to the scan.
+	Detour float32 `json:"detour,omitzero"`
 }
 
-// Effort is how hard a search looks.
-type Effort struct {
-	// Lists is the most lists to scan. Most queries run out of Patience first:
-	// see ivf.Scanner.Spent.
-	Lists    int
-	Patience float32
-	// Slack is how far past the k-th best estimate a row is still read, in
-	// standard deviations of its estimate's error.
-	Slack float32
-	// Follow says whether to follow the edges of the best rows.
-	Follow bool
-	// Learned says whether the calibration's model sets how fast patience is spent: see ivf.Forecast.
-	Learned bool
-	// Stride is how many lists a query scans on average for each unit of Patience, or 0 if that is unknown.
-	Stride float32
-}
-
-// Step returns the effort of the i-th step.
-func (l *Ladder) Step(i int) Effort {
-	effort := Effort{Lists: l.Lists, Patience: l.Patience[i], Slack: l.Slack[i], Follow: l.Follow, Learned: l.Learned}
-	if i < len(l.Stride) {
-		effort.Stride = l.Stride[i]
+// SetMargins sets each of the margins.
+func (r *Rule) SetMargins(margin func(situation, k, target int) float32) {
+	for situation := range Situations {
+		for k := range MarginKs {
+			for target := range MarginTargets {
+				r.Margins[situation][k][target] = margin(situation, k, target)
+			}
+		}
 	}
-	return effort
+}
+
+// Noise describes how far rows' distances lie past their estimates, in the deviations that their bands imply.
+type Noise struct {
+	Bias  float32 `json:"bias"`
+	Scale float32 `json:"scale"`
+	// Doubt is the variance of the bias from query to query, over that of one query's errors.
+	Doubt float32 `json:"doubt"`
+}
+
+// Normal is a normal distribution.
+type Normal struct {
+	Mean      float32 `json:"mean"`
+	Deviation float32 `json:"deviation"`
+}
+
+// Evidence sums the misses of one class of one client's queries, and those that they were allowed.
+// It holds nothing else of the queries.
+type Evidence struct {
+	// Client is a short hash. 0 stands for all clients.
+	Client  uint16  `json:"client"`
+	Class   uint8   `json:"class"`
+	Allowed float32 `json:"allowed"`
+	Missed  float32 `json:"missed"`
 }
 
 func (c *Calibration) valid() bool {
-	valid := c.Model.Valid() && c.Spread >= 0 && c.Spread <= 1
-	for kind, ladders := range [][]Ladder{c.Shortcuts, c.Ladders, c.Disk} {
-		k := 0
-		for _, l := range ladders {
-			steps, shortcut := len(l.Recall), kind == 0
-			valid = valid && l.K > k && l.Lists > 0 && l.Lists <= c.Rows &&
-				steps > 0 && len(l.Patience) == steps && len(l.Slack) == steps && slices.Min(l.Slack) >= 0 &&
-				shortcut == (l.Follow || l.Learned) && (!l.Learned || len(c.Model) > 0)
-			k = l.K
+	if c.Spread < 0 || c.Spread > 1 || slices.ContainsFunc(c.Evidence, func(e Evidence) bool { return !tame(0, e.Allowed, e.Missed) }) {
+		return false
+	}
+	r := c.Rule
+	if r == nil {
+		return true
+	}
+	const least = 1e-3
+	valid := tame(-math.MaxFloat32, slices.Concat(r.Weights[:], r.Low[:], r.High[:], []float32{r.Noise.Bias, r.Remoteness.Mean, r.Typicality.Mean})...) &&
+		tame(least, r.Unread, r.Noise.Scale, r.Noise.Doubt, r.Remoteness.Deviation, r.Typicality.Deviation) && tame(0, r.Detour)
+	for _, margins := range r.Margins {
+		for _, targets := range margins {
+			valid = valid && tame(least, targets[:]...)
 		}
 	}
 	return valid
+}
+
+// tame reports whether values are at least a floor, and small enough to compute with.
+func tame(floor float32, values ...float32) bool {
+	const most = 1e6
+	return slices.Min(values) >= max(floor, -most) && slices.Max(values) <= most
+}
+
+// withoutLadders returns the JSON of a format 1 manifest, less the tables of its stop rule.
+func withoutLadders(text []byte) ([]byte, error) {
+	type object = map[string]json.RawMessage
+	var manifest object
+	var groups []object
+	if err := json.Unmarshal(text, &manifest); err != nil || manifest["groups"] == nil {
+		return text, err
+	}
+	err := json.Unmarshal(manifest["groups"], &groups)
+	for i := 0; i < len(groups) && err == nil; i++ {
+		var calibration object
+		if err = json.Unmarshal(groups[i]["calibration"], &calibration); err == nil {
+			for _, key := range []string{"ladders", "disk", "shortcuts", "model"} {
+				delete(calibration, key)
+			}
+			groups[i]["calibration"], err = json.Marshal(calibration)
+		}
+	}
+	if err == nil {
+		manifest["groups"], err = json.Marshal(groups)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(manifest)
 }

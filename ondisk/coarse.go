@@ -2,6 +2,7 @@ package ondisk
 
 import (
 	"errors"
+	"iter"
 
 	"example.com/diskann/memgraph"
 	"example.com/diskann/simd"
@@ -46,6 +47,17 @@ func (c Coarse) Lists() int {
 		count *= c[i].Centroids.Len()
 	}
 	return count
+}
+
+// CentroidsOf yields the numbers of a list's centroids, counted through all the parts.
+func (c Coarse) CentroidsOf(list uint32) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		if len(c) == 1 {
+			yield(int(list))
+		} else if second := c[1].Centroids.Len(); yield(int(list) / second) {
+			yield(c[0].Centroids.Len() + int(list)%second)
+		}
+	}
 }
 
 // Centroid writes a list's centroid to dst, which has room for exactly that.

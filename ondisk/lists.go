@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"sort"
+
+	"github.com/x448/float16"
 )
 
 // Lists says which slots each list holds and how to read their codes. Slots run
@@ -18,9 +20,6 @@ type Lists struct {
 	// Reach holds, for inner product only, how far the best row is expected to score
 	// above each stored centroid, part after part.
 	Reach []float32
-	// Hubs are the first part's centroids with the longest rows, where inner-product
-	// routing also starts.
-	Hubs []uint32
 	// Spreads holds the squared Scale of each list's largest band,
 	// or nothing if routing cannot allow for that: see Calibration.Spread.
 	Spreads []float32
@@ -44,7 +43,9 @@ type Band struct {
 	// Miss is the mean squared length of the coding error, and Error its variance
 	// along a typical direction.
 	Miss, Error float32
-	Flags       uint32
+	Flags       uint16
+	// Stretched, unless it is 0, is how many times as far from the origin as the centroid the rows' offsets start.
+	Stretched float16.Float16
 }
 
 // The flags of a band.
@@ -54,7 +55,17 @@ const (
 	OwnTable = 1 << iota
 	// Copies marks rows that are all the same vector.
 	Copies
+	// Isotropic marks codes of the quantiser's isotropic codebook.
+	Isotropic
 )
+
+// Stretch returns the factor that Stretched stands for.
+func (b *Band) Stretch() float32 {
+	if b.Stretched == 0 {
+		return 1
+	}
+	return b.Stretched.Float32()
+}
 
 // Slots returns the range of a list's slots.
 func (l *Lists) Slots(list uint32) (first, end uint32) {
@@ -66,22 +77,21 @@ func (l *Lists) sections(c *codec) {
 	array(c, &l.Bands)
 	array(c, &l.Checksums)
 	array(c, &l.Reach)
-	array(c, &l.Hubs)
+	array(c, new([]uint32)) // format 1 kept where inner-product routing starts
 	array(c, &l.Spreads)
 }
 
-func (l *Lists) check(coarse Coarse, rows int) error {
+func (l *Lists) check(q *Quantizer, rows int) error {
+	coarse := q.Coarse
 	lists, bands := coarse.Lists(), len(l.Bands)-1
 	valid := len(l.Starts) == lists+1 && (len(l.Reach) == 0 || len(l.Reach) == coarse.Centroids()) &&
 		bands > 0 && l.Starts[0] == 0 && int(l.Starts[lists]) == bands && l.Bands[0].First == 0 && int(l.Bands[bands].First) == rows
 	for list := 0; valid && list < lists; list++ {
 		valid = l.Starts[list] <= l.Starts[list+1] && int(l.Starts[list+1]) <= bands
 		for b := l.Starts[list]; valid && b < l.Starts[list+1]; b++ {
-			valid = int(l.Bands[b].List) == list && l.Bands[b].First < l.Bands[b+1].First
+			valid = int(l.Bands[b].List) == list && l.Bands[b].First < l.Bands[b+1].First &&
+				q.CodebookOf(&l.Bands[b]).CodeBytes() > 0 && l.Bands[b].Stretched.IsFinite()
 		}
-	}
-	for _, hub := range l.Hubs {
-		valid = valid && int(hub) < coarse[0].Centroids.Len()
 	}
 	valid = valid && (len(l.Spreads) == 0 || len(l.Spreads) == lists && coarse.TakesSpreads())
 	for _, spread := range l.Spreads {

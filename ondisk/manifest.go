@@ -21,7 +21,7 @@ import (
 // ManifestName is the file whose presence makes a folder an index. It is text:
 //
 //	diskann-index 1a2b3c4d    the checksum, in hex, of all that follows this line
-//	1                         the format version
+//	2                         the format version
 //	{ … }                     the Manifest as JSON
 const ManifestName = "diskann.manifest"
 
@@ -33,6 +33,8 @@ const (
 
 // Manifest describes an index. One with no rows has no groups.
 type Manifest struct {
+	// Format is the version that it was read as. Encode writes Version.
+	Format   int            `json:"-"`
 	Metric   vector.Metric  `json:"metric"`
 	Dim      int            `json:"dim"`
 	Element  vector.Element `json:"element"`
@@ -209,10 +211,18 @@ func decodeManifest(path string, data []byte) (*Manifest, error) {
 		return nil, fmt.Errorf("%s: %w: this is some other kind of file", path, ErrNotIndex)
 	}
 	version, text, _ := bytes.Cut(body, []byte("\n"))
-	if string(version) != strconv.Itoa(Version) {
-		return nil, fmt.Errorf("%s: %w: version %.10q, and this program reads version %d", path, ErrVersion, version, Version)
+	m := &Manifest{Format: Version}
+	switch string(version) {
+	case strconv.Itoa(Version):
+	case "1":
+		var err error
+		m.Format = 1
+		if text, err = withoutLadders(text); err != nil {
+			return nil, Corrupt(path, err)
+		}
+	default:
+		return nil, fmt.Errorf("%s: %w: version %.10q, and this program reads versions 1 to %d", path, ErrVersion, version, Version)
 	}
-	m := new(Manifest)
 	if err := json.Unmarshal(text, m); err != nil {
 		return nil, Corrupt(path, err)
 	}

@@ -12,8 +12,8 @@ import (
 	"hash/crc32"
 )
 
-// Version is the format that this package reads and writes.
-const Version = 1
+// Version is the format that this package writes. It reads the earlier ones too.
+const Version = 2
 
 const (
 	// MaxRows is the most rows in an index: slots and row numbers are uint32.

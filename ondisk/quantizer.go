@@ -23,6 +23,8 @@ type Quantizer struct {
 	Rotation opq.Rotation
 	Codebook pq.Codebook
 	Coarse   Coarse
+	// Isotropic codes the rows that Codebook fits badly. Format 1 has none.
+	Isotropic pq.Codebook
 
 	arrays *Memory // holds the arrays of one that was loaded
 }
@@ -53,12 +55,25 @@ func (q *Quantizer) sections(c *codec) {
 	number(c, &q.Rotation.Element)
 	array(c, &q.Rotation.Matrix)
 
-	array(c, &q.Codebook.Axes)
-	array(c, &q.Codebook.Ends)
-	array(c, &q.Codebook.Words)
-	array(c, &q.Codebook.Weights)
-
+	codebook := func(book *pq.Codebook) {
+		array(c, &book.Axes)
+		array(c, &book.Ends)
+		array(c, &book.Words)
+		array(c, &book.Weights)
+	}
+	codebook(&q.Codebook)
 	q.Coarse.sections(c)
+	if c.out != nil || len(c.in) > 0 {
+		codebook(&q.Isotropic)
+	}
+}
+
+// CodebookOf returns the codebook of a band's codes.
+func (q *Quantizer) CodebookOf(band *Band) *pq.Codebook {
+	if band.Flags&Isotropic != 0 {
+		return &q.Isotropic
+	}
+	return &q.Codebook
 }
 
 // prepare readies a quantiser that was read back, and checks that it is safe to use.
@@ -66,6 +81,11 @@ func (q *Quantizer) prepare(dim int) error {
 	q.Rotation.Dim = dim
 	if len(q.Centre) != dim || len(q.Codebook.Weights) != dim || q.Codebook.CodeBytes() < 1 || q.Codebook.CodeBytes() > MaxCodeBytes {
 		return errors.New("inconsistent quantiser")
+	}
+	if len(q.Isotropic.Ends) > 0 {
+		if len(q.Isotropic.Weights) != dim || len(q.Isotropic.Ends) != len(q.Codebook.Ends) || q.Isotropic.Prepare() != nil {
+			return errors.New("inconsistent isotropic codebook")
+		}
 	}
 	return cmp.Or(q.Rotation.Check(), q.Codebook.Prepare(), q.Coarse.check(dim))
 }

@@ -34,7 +34,7 @@ func OpenSegment(files vfs.FS, dir string, m *Manifest, q *Quantizer, info *Segm
 		if len(s.Checksums) != codePages(info.Rows, q.Codebook.CodeBytes()) {
 			return errors.New("the wrong number of checksums")
 		}
-		return s.check(q.Coarse, info.Rows)
+		return s.check(q, info.Rows)
 	})
 	if err != nil {
 		return nil, err

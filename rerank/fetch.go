@@ -1,6 +1,7 @@
 package rerank
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -74,6 +75,7 @@ type address uint64
 func addressOf(part, block uint32) address { return address(part)<<32 | address(block) }
 func (a address) part() int                { return int(a >> 32) }
 func (a address) block() int               { return int(uint32(a)) }
+func (a address) compare(b address) int    { return cmp.Compare(a, b) }
 
 // fetcher reads blocks in waves, each into one half of a buffer, so that one wave is
 // scored while the next is read. Adjacent blocks become one request.

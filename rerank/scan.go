@@ -1,77 +1,52 @@
 package rerank
 
 import (
+	"cmp"
 	"context"
 	"slices"
-
-	"example.com/diskann/ivf"
 )
 
-// scan probes lists until the effort is spent and there are k candidates, or until it is full and there is more to do.
-func (s *Searcher) scan(ctx context.Context) (more bool, err error) {
-	early := earlyReads[:]
-	if !s.plan.Eager || s.pace.onDisk || s.group.Stores[0].Blocks != nil || len(s.read) > 0 {
-		early = nil
-	}
-	for probed := 1; err == nil; probed++ {
-		if s.pace.onDisk {
-			err = s.feedDisk()
+// scan probes lists, in steps that the stop rule sets, until it expects few true neighbours in the rest.
+func (s *Searcher) scan(ctx context.Context) error {
+	eager := s.plan.Eager && s.group.Stores[0].Blocks == nil && (s.Sizing.Streams || !s.group.CodesOnDisk())
+	for lists := s.pace.First(); lists > 0; {
+		s.scanner.Extend(lists)
+		if err := s.probe(ctx); err != nil {
+			return err
 		}
-		if err != nil || !s.scanner.Probe() || s.stream.err != nil {
-			break
-		}
-		if probed%256 == 0 && ctx.Err() != nil {
-			return false, ctx.Err()
-		}
-		if s.plan.Radius == NoRadius && s.scanner.Found() < s.plan.K || s.scanner.Committed() {
-			continue
-		}
-		spent := s.scanner.Spent(s.scanner.Bound()) * s.forecast.Factor(s.scanner, s.scanner.Best())
-		if s.exhausts(spent) && (!s.pace.revise(&s.effort, s.scanner) || s.exhausts(spent)) {
-			break
-		}
-		if s.full() {
-			return true, ctx.Err()
-		}
-		if len(early) > 0 && spent >= early[0]*s.effort.Patience {
-			err, early = s.readEarly(), early[1:]
+		progress, more := s.scanner.Progress()
+		progress.Hidden = max(0, progress.Hidden-s.plan.Sources)
+		lists = s.pace.Next(&progress, more)
+		if lists > 0 && eager && s.pace.Settling() {
+			if err := s.readEarly(); err != nil {
+				return err
+			}
 		}
 	}
-	return false, err
+	return nil
 }
 
-// full reports whether a scan within a radius should read its candidates before it gathers more.
-func (s *Searcher) full() bool {
-	const mostCandidates = 1 << 14
-	return s.plan.Radius != NoRadius && len(s.scanner.Candidates) > mostCandidates
-}
-
-func (s *Searcher) exhausts(spent float32) bool {
-	return spent >= s.effort.Patience || len(s.scanner.Probed) >= s.effort.Lists
-}
-
-// feedDisk asks for more codes if there is room. As the last of them arrive, an eager
-// search starts on the candidates' blocks, or the disk would idle until the scan had ended.
-func (s *Searcher) feedDisk() error {
-	if !s.stream.roomy() {
-		return nil
+// probe scans the lists that the scanner is committed to.
+func (s *Searcher) probe(ctx context.Context) (err error) {
+	onDisk := s.group.CodesOnDisk()
+	for probed, more := 1, true; more && err == nil && s.stream.err == nil; probed++ {
+		if onDisk && s.stream.roomy() {
+			s.stream.send()
+		}
+		more = s.scanner.Probe()
+		if probed%256 == 0 {
+			err = ctx.Err()
+		}
 	}
-	enough := s.stream.allSent() && !s.full() && s.scanner.Foresee(s.effort)
-	if s.stream.send(); !enough || !s.stream.ebbing() || !s.plan.Eager || !s.Sizing.Streams || s.fetcher.started() {
-		return nil
-	}
-	return s.fetcher.start(s.candidateBlocks())
+	return cmp.Or(s.stream.end(), err)
 }
-
-// earlyReads are the parts of its patience after which an eager search starts reads.
-var earlyReads = [...]float32{0.1, 0.4}
 
 // readEarly starts on the blocks of the best candidates so far, which are likely to last.
 func (s *Searcher) readEarly() error {
 	s.blocks = s.blocks[:0]
-	for _, key := range s.scanner.Best() {
-		if key.Item() != ivf.NoSlot {
-			s.blocks = append(s.blocks, s.blockOf(0, key.Item()))
+	for i := range s.scanner.Candidates {
+		if c := &s.scanner.Candidates[i]; c.Estimate <= s.scanner.Bound() {
+			s.blocks = append(s.blocks, s.blockOf(c.Part, c.Slot))
 		}
 	}
 	slices.Sort(s.blocks)

@@ -13,12 +13,16 @@ import (
 // score offers every row of a block that counts, candidate or not, at its exact distance.
 func (s *Searcher) score(p int, block ondisk.Block) {
 	part := &s.group.Parts[p]
-	for row, distance := range s.scorer.Distances(block.Vectors) {
+	distances := s.scorer.Distances(block.Vectors)
+	s.chooser.note(s.blockOf(uint32(p), block.First), block.First, distances, s.scanner.Candidates)
+	follows := s.pace.Follows && p == 0
+	for row, distance := range distances {
 		key, slot := topk.NewKey(distance, block.IDs[row]), block.First+uint32(row)
-		if key >= s.best.Bound() && !s.effort.Follow || slot == s.plan.Ignore || part.Admitted(slot/64)>>(slot%64)&1 == 0 {
+		if key >= s.best.Bound() && !follows || part.Admitted(slot/64)>>(slot%64)&1 == 0 {
 			continue
 		}
-		if s.offer(key, block.Vectors, row); s.effort.Follow {
+		s.offer(key, block.Vectors, row)
+		if follows {
 			s.edges.offer(key, block.Edges(row))
 		}
 	}
@@ -32,8 +36,8 @@ func (s *Searcher) offer(key topk.Key, vectors simd.Rows, row int) {
 
 // readAll scores every block of the group that has a selected row.
 func (s *Searcher) readAll(ctx context.Context) error {
-	const step = 4096
-	s.effort, s.blocks = ondisk.Effort{}, s.blocks[:0]
+	const step = 2048
+	s.blocks, s.chooser.chosen = s.blocks[:0], s.chooser.chosen[:0]
 	for p := range s.group.Parts {
 		part := &s.group.Parts[p]
 		for block := uint32(0); int(block) < part.Layout.Blocks(); block++ {
@@ -44,7 +48,8 @@ func (s *Searcher) readAll(ctx context.Context) error {
 				}
 				block = part.Layout.BlockOf(slot)
 			}
-			if s.want(addressOf(uint32(p), block)); len(s.blocks) == step {
+			s.blocks = append(s.blocks, addressOf(uint32(p), block))
+			if len(s.blocks) == step {
 				if err := cmp.Or(ctx.Err(), s.fetcher.read(ctx, s.blocks)); err != nil {
 					return err
 				}

@@ -3,12 +3,12 @@
 package rerank
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
 	"slices"
 
+	"example.com/diskann/internal/effort"
 	"example.com/diskann/internal/score"
 	"example.com/diskann/internal/topk"
 	"example.com/diskann/ivf"
@@ -22,14 +22,17 @@ type Plan struct {
 	// K and Radius ask for the K nearest rows at a distance of at most Radius.
 	K      int
 	Radius float32
-	// Recall picks the effort from each group's ladders, unless Effort is set.
+	// Recall is the share of them to find, on average. 1 reads every row.
 	Recall float64
-	Effort ondisk.Effort
+	// Client says whose evidence the stop rule goes by.
+	Client effort.Client
+	// Sources is how many of the rows that do not count the query was made from. They are no sign of a hole around it.
+	Sources int
 	// Eager starts reads while the scan still runs. That costs system calls and
 	// saves waiting; the answer is the same.
 	Eager bool
-	// Ignore is a slot to leave out, or ivf.NoSlot.
-	Ignore uint32
+	// Trace, if set, gets what the search meets.
+	Trace *effort.Trace
 	// Vectors, if set, gets a copy of the vector of each row that is among the best at any time.
 	Vectors map[uint32][]byte
 }
@@ -69,16 +72,15 @@ type Searcher struct {
 	fetcher  *fetcher
 	stream   stream
 	edges    follower
-	forecast ivf.Forecast
+	chooser  chooser
 
 	plan   Plan // its Radius tightens from group to group
-	pace   pace
-	effort ondisk.Effort
+	pace   effort.Pace
 	best   topk.Heap
 	blocks []address
-	read   []address // the blocks scored in earlier rounds, sorted
-	// contenders counts the last candidates that lay within a deviation of the bound.
-	contenders int
+	read   []address // the blocks of this round and the earlier ones, sorted
+	// Verdict is the stop rule's, of the last search's first group.
+	Verdict effort.Verdict
 }
 
 type boundScanner struct {
@@ -102,15 +104,19 @@ func (s *Searcher) Close() error { return s.queue.Close() }
 // Search returns the distances and numbers of the rows found, nearest first, valid
 // until the next search. The query must have passed score.Check.
 func (s *Searcher) Search(ctx context.Context, target *Target, query []float32, plan Plan) ([]topk.Key, Work, error) {
-	s.plan, s.work, s.cache = plan, Work{}, target.Cache
-	defer func() { s.plan.Vectors, s.cache = nil, nil }()
+	s.plan, s.work, s.cache, s.Verdict = plan, Work{}, target.Cache, effort.Verdict{}
+	defer func() { s.plan.Vectors, s.plan.Trace, s.cache = nil, nil, nil }()
 	s.scorer.SetQuery(query)
 	s.best.Reset(plan.K, plan.Radius)
 	for i := range target.Groups {
 		s.bind(target, i)
 		err := s.search(ctx, query)
 		s.scanner.Bind(nil) // an idle searcher must not keep an old version of the index alive
-		if s.group = nil; err != nil {
+		s.group = nil
+		if i == 0 {
+			s.Verdict = s.pace.Verdict()
+		}
+		if err != nil {
 			return nil, s.work, errors.Join(err, s.fetcher.abandon())
 		}
 		s.plan.Radius = s.best.Bound().Distance()
@@ -132,91 +138,69 @@ func (s *Searcher) bind(target *Target, i int) {
 	s.scanner.Bind(&s.group.Group)
 }
 
-// Shrink lets go of the memory that an unusually large search took.
+// Shrink lets go of the memory that an unusually large search took, if there has been one.
 func (s *Searcher) Shrink() {
-	s.scanners, s.scanner, s.best, s.edges, s.blocks, s.read, s.stream.runs = nil, nil, topk.Heap{}, follower{}, nil, nil, nil
+	const usualRows, usualLists = 4000, 10_000
+	if max(cap(s.best.Keys()), cap(s.blocks), cap(s.chooser.guesses)) > usualRows || s.scanner != nil && cap(s.scanner.Probed) > usualLists {
+		s.scanners, s.scanner, s.best, s.edges, s.blocks, s.read, s.stream.runs = nil, nil, topk.Heap{}, follower{}, nil, nil, nil
+		s.chooser = chooser{}
+	}
 }
 
-// search searches the bound group. After a scan that met a crowd, a range search as far as the k-th row finds what that missed.
+// fewRows is how many rows past k are read outright, instead of being estimated first.
+const fewRows = 8
+
+// search searches the bound group.
 func (s *Searcher) search(ctx context.Context, query []float32) error {
-	s.read = s.read[:0]
-	if scanned, err := s.pass(ctx, query, false); err != nil || !scanned || !crowded(s.scanner, s.best.Bound().Distance(), s.contenders) {
-		return err
+	s.read, s.pace = s.read[:0], effort.Pace{}
+	rows, calibration := s.group.Count(), s.group.Calibration
+	if s.plan.Recall >= 1 || calibration.Rows == 0 || rows <= fewRows || s.plan.Radius == NoRadius && rows <= s.plan.K+fewRows {
+		return s.readAll(ctx)
 	}
-	asked := s.plan
-	s.plan.K, s.plan.Radius = s.pace.census.Rows, s.best.Bound().Distance()
-	_, err := s.pass(ctx, query, true)
-	s.plan = asked
-	return err
-}
-
-// pass scans and reads as the plan says, or reads every row. It reads no block twice.
-func (s *Searcher) pass(ctx context.Context, query []float32, pastHole bool) (scanned bool, err error) {
-	s.pace = newPace(s.group, &s.plan)
-	s.pace.pastHole = pastHole
-	if s.effort, scanned = s.pace.start(); !scanned {
-		return false, s.readAll(ctx)
-	}
+	s.pace = effort.NewPace(calibration, &s.group.Group, effort.Ask{K: s.plan.K, Bounded: s.plan.Radius != NoRadius, Recall: s.plan.Recall, Client: s.plan.Client, Trace: s.plan.Trace})
+	s.chooser.errors = effort.NewErrors(calibration, s.plan.Radius != NoRadius)
 	s.edges.reset(s.plan.K)
-	if s.forecast.Start(nil); s.effort.Learned {
-		s.forecast.Start(s.group.Calibration.Model)
-	}
-	s.scanner.Start(query, ivf.Goal{
-		K: s.plan.K, Radius: s.plan.Radius, Slack: s.pace.mostSlack(s.effort), Lists: s.pace.expected(s.effort), Spread: s.group.Calibration.Spread, Ignore: s.plan.Ignore,
-	})
-	for more := true; more && err == nil; {
-		more, err = s.scan(ctx)
-		if err = cmp.Or(err, s.stream.end()); err == nil {
-			err = s.fetcher.read(ctx, s.choose())
-		}
-	}
-	for err == nil && s.effort.Follow {
-		s.work.Edges += s.edges.follow(s.group.Parts[0].Segment, s.scanner)
-		blocks := s.choose()
-		if len(blocks) == 0 {
-			break
-		}
-		err = s.fetcher.read(ctx, blocks)
+	s.scanner.Start(query, ivf.Goal{K: s.plan.K, Radius: s.plan.Radius, Slack: s.pace.Slack, Spread: calibration.Spread})
+	err := s.scan(ctx)
+	if err == nil {
+		err = s.rerank(ctx)
 	}
 	s.work.Lists += len(s.scanner.Probed)
 	s.work.Codes += s.scanner.Codes
-	return true, err
+	return err
+}
+
+// rerank reads candidates until few true neighbours are expected among the rest. One round is
+// usually enough. Its distances show how good the estimates are, and so whether it was.
+func (s *Searcher) rerank(ctx context.Context) error {
+	for round := 0; ; round++ {
+		allowed := s.pace.Unread()
+		if round > 0 && s.pace.Follows {
+			s.work.Edges += s.edges.follow(s.group.Parts[0].Segment, s.scanner)
+		}
+		if round > 0 && s.pace.Widen(s.beyondSlack()) {
+			s.scanner.Rewind(s.pace.Slack)
+			if err := s.probe(ctx); err != nil {
+				return err
+			}
+		}
+		if misses := s.assess(); round > 0 && !s.pace.WorthARound(misses) {
+			return nil
+		}
+		blocks := s.choose(allowed)
+		done := len(blocks) == 0
+		if err := s.fetcher.read(ctx, blocks); err != nil || done {
+			return err
+		}
+		s.learn()
+	}
 }
 
 func (s *Searcher) blockOf(part, slot uint32) address {
 	return addressOf(part, s.group.Parts[part].Layout.BlockOf(slot))
 }
 
-// candidateBlocks returns the blocks not yet read that hold a candidate within the slack.
-func (s *Searcher) candidateBlocks() []address {
-	s.blocks, s.contenders = s.blocks[:0], 0
-	gauge := s.scanner.Gauge(s.scanner.Bound())
-	for i := range s.scanner.Candidates {
-		c := &s.scanner.Candidates[i]
-		surprise := gauge.Surprise(c)
-		if surprise <= s.effort.Slack {
-			s.want(s.blockOf(c.Part, c.Slot))
-		}
-		if surprise <= 1 {
-			s.contenders++
-		}
-	}
-	slices.Sort(s.blocks)
-	s.blocks = slices.Compact(s.blocks)
-	return s.blocks
-}
-
-// want adds a block to blocks, unless it has been read.
-func (s *Searcher) want(block address) {
-	if _, done := slices.BinarySearch(s.read, block); !done {
-		s.blocks = append(s.blocks, block)
-	}
-}
-
-// choose is candidateBlocks for blocks that will be read.
-func (s *Searcher) choose() []address {
-	s.read = append(s.read, s.candidateBlocks()...)
-	slices.Sort(s.read)
-	s.scanner.Candidates = s.scanner.Candidates[:0] // the bound only tightens
-	return s.blocks
+func (s *Searcher) hasRead(block address) bool {
+	_, done := slices.BinarySearch(s.read, block)
+	return done
 }

@@ -16,8 +16,6 @@ const (
 	submitEvery = 8
 	// ringBytes keeps the disk busy with one query's reads.
 	ringBytes = 640 << 10
-	// ebbRuns is about what the disk reads in the time that it takes to hand it more.
-	ebbRuns = 20
 )
 
 // stream reads the codes that are on disk ahead of the scan, into a ring of pages.
@@ -75,12 +73,6 @@ func (s *stream) roomy() bool {
 	}
 	return held <= s.ringPages()*5/6
 }
-
-// allSent reports whether every run that is expected has its place in the ring.
-func (s *stream) allSent() bool { return s.unsent == len(s.runs) }
-
-// ebbing reports whether few of the runs are still to be scanned.
-func (s *stream) ebbing() bool { return len(s.runs)-s.head <= min(ebbRuns, len(s.runs)/3) }
 
 // place returns where in the ring the next run fits, or -1.
 func (s *stream) place(pages int) int {

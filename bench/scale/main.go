@@ -27,7 +27,6 @@ const (
 type commands struct {
 	Build buildCommand `cmd:"" help:"Build an index of synthetic rows in DIR/index, and print what that took beside the plan."`
 	Truth truthCommand `cmd:"" help:"Write synthetic queries and their exact neighbours to DIR."`
-	Edges edgesCommand `cmd:"" help:"Find the effort that reaches a recall with and without edges, and print what each costs."`
 }
 
 type drawFlags struct {

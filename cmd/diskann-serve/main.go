@@ -92,7 +92,7 @@ func (c *command) open(opts *server.Options) (*catalog.Catalog, error) {
 		return nil, err
 	}
 	index := c.Options()
-	index.Memory, index.Budget = 0, shared
+	index.Memory, index.Budget, index.NoLearning = 0, shared, c.NoLearning
 	collections, err := catalog.Open(catalog.Options{Data: c.Data, Dirs: c.Dirs, ReadOnly: c.ReadOnly, Index: index})
 	if err != nil {
 		return nil, err

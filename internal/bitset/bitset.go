@@ -183,3 +183,20 @@ func Span(first, end uint32, word func(i uint32) uint64) (from, to uint32, count
 	}
 	return from, to, count
 }
+
+// Periodic returns numbers under end that repeat every few pages, and so take little room.
+// Each call of holds decides one number of the first period.
+func Periodic(end int, holds func() bool) Set {
+	const periodPages = 16
+	var period Editor
+	for n := range min(end, periodPages*pageBits) {
+		if holds() {
+			period.Add(uint32(n))
+		}
+	}
+	first, repeated := period.Set(), Set{pages: make([]*page, end/pageBits+1)}
+	for i := range repeated.pages {
+		repeated.pages[i] = first.page(i % periodPages)
+	}
+	return repeated.And(Below(end))
+}

@@ -28,6 +28,8 @@ const (
 	ProcessBytes = imageBytes + garbageBytes
 	// LeastFilterBytes is the least that an index with payloads keeps of recent filters.
 	LeastFilterBytes = 1 << 20
+	// TrafficBytes is what an index keeps of its latest searches: samples to learn from, and the pages that it has served.
+	TrafficBytes = 832 << 10
 	// LeastInFlight is the fewest searches that an index runs at once.
 	LeastInFlight = 4
 )
@@ -77,9 +79,10 @@ type Budget struct {
 	total int64
 	// stated is false for the default, which spends nothing on caching pages and refuses nothing.
 	stated bool
-	// Light is held by a flush or small merge, and Heavy by a large one.
-	Light, Heavy Lane
-	least        atomic.Int64
+	// Light is held by a flush or small merge, and Heavy by a large one. Learning is held
+	// while an index studies one of its searches, and then rests.
+	Light, Heavy, Learning Lane
+	least                  atomic.Int64
 
 	mu       sync.Mutex
 	tenants  []*tenancy
@@ -103,7 +106,7 @@ type tenancy struct {
 // New returns a budget of total bytes for the whole process. With 0 it is the default.
 func New(total int64) (b *Budget, err error) {
 	b = &Budget{total: total, stated: total > 0}
-	b.Light.Turn, b.Heavy.Turn = make(chan struct{}, 1), make(chan struct{}, 1)
+	b.Light.Turn, b.Heavy.Turn, b.Learning.Turn = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
 	if !b.stated {
 		b.total, err = Machine()
 		b.total -= b.total / 8

@@ -2,7 +2,7 @@
 //
 // No phase holds all the rows. They are sampled, then dealt into scratch files by
 // list, then laid out one scratch file at a time, and then swept once more, in
-// slot order, for their edges and for the truth that calibration needs. Each phase
+// slot order, if they are to have edges. Each phase
 // saves checkpoints, from which the same build goes on after any interruption.
 package build
 
@@ -13,7 +13,6 @@ import (
 	"io"
 	"log/slog"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
@@ -25,7 +24,6 @@ import (
 	"example.com/diskann/internal/stream"
 	"example.com/diskann/ivf"
 	"example.com/diskann/ondisk"
-	"example.com/diskann/simd"
 	"example.com/diskann/vector"
 )
 
@@ -34,6 +32,8 @@ type Options struct {
 	Metric vector.Metric
 	ondisk.Settings
 	Attributes vector.Attributes
+	// Queries are the user's, as KeptQueries leaves them.
+	Queries    [][]float32
 	Memory     int64
 	ScratchDir string
 	Overwrite  bool
@@ -55,7 +55,6 @@ type builder struct {
 	heap      *budget.HeapLimit
 	job       *Job
 	quantizer *ondisk.Quantizer
-	queries   [][]float32 // the user's, to calibrate with
 
 	sample  *sample
 	state   state
@@ -135,7 +134,14 @@ func (b *builder) publish(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := b.folder.Publish(b.manifest()); err != nil {
+	manifest := b.manifest()
+	if len(b.Queries) > 0 {
+		var err error
+		if manifest.Queries, err = WriteQueries(b.folder, b.state.Build, b.Queries); err != nil {
+			return err
+		}
+	}
+	if err := b.folder.Publish(manifest); err != nil {
 		return err
 	}
 	b.folder.Remove(func(string) bool { return true })
@@ -194,8 +200,8 @@ func (b *builder) train(ctx context.Context) error {
 	b.startSegment(planBuckets(sampled, b.plan.buckets), b.plan.Edges)
 	b.state.Group.Trained = b.shape.Rows
 	typical := b.sample.rows
-	if held := b.sample.queries; len(held) > 0 {
-		typical = simd.Floats(slices.Concat(held[:min(len(held), 256)]...), b.shape.Dim)
+	if b.sample.held.Len() > 0 {
+		typical = b.sample.held
 	}
 	b.state.Group.Fit = ivf.NewModel(quantizer).Fit(typical)
 	b.state.Group.Quantizer, err = b.folder.WriteFile(b.name("quantizer"), quantizer.Write)

@@ -14,14 +14,13 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"example.com/diskann/internal/folder"
-	"example.com/diskann/internal/topk"
 	"example.com/diskann/ivf"
 	"example.com/diskann/ondisk"
 	"example.com/diskann/vector"
 )
 
 // stateVersion changes whenever a build could not go on from an older one's files.
-const stateVersion = 2
+const stateVersion = 3
 
 // recipe is all that decides what a build makes. A checkpoint serves only the same recipe.
 type recipe struct {
@@ -47,15 +46,13 @@ type state struct {
 	Dealt   int      // rows
 	Sizes   []uint32 // of the lists so far
 
-	Ends       []uint32 // the slot after each list
-	LaidOut    int      // buckets
-	Blocks     *ondisk.BlockWriter
-	Codes      *ondisk.CodeWriter
-	Table      ivf.Table
-	QuerySlots []uint32
+	Ends    []uint32 // the slot after each list
+	LaidOut int      // buckets
+	Blocks  *ondisk.BlockWriter
+	Codes   *ondisk.CodeWriter
+	Table   ivf.Table
 
 	Swept int // blocks
-	Truth [][]topk.Key
 }
 
 // resume takes up the checkpoint of the same recipe, if there is one, and frees the

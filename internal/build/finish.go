@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/diskann/internal/calibrate"
-	"example.com/diskann/internal/exact"
 	"example.com/diskann/internal/parallel"
 	"example.com/diskann/internal/score"
 	"example.com/diskann/internal/stream"
-	"example.com/diskann/internal/topk"
 	"example.com/diskann/ivf"
 	"example.com/diskann/ondisk"
 	"example.com/diskann/simd"
@@ -35,107 +32,76 @@ func (b *builder) finish(ctx context.Context) error {
 			return err
 		}
 		b.setAside(segment.Bytes() + segment.ListsBytes() + part.Codes.Bytes())
-		queries := b.usableQueries()
-		if err := b.sweep(ctx, part, queries); err != nil || len(queries) == 0 {
+		if err := b.link(ctx, part); err != nil || b.shape.Rows < MinCalibratedRows {
 			return err
 		}
-		b.state.Group.Calibration, err = b.calibrate(ctx, part, queries)
+		b.state.Group.Calibration, err = b.calibrate(ctx, part)
 		return err
 	})
 }
 
 // usableQueries leaves out repeats, and zero vectors where every row ties for them.
-func (b *builder) usableQueries() (queries []calibrate.Query) {
-	if b.shape.Rows < MinCalibratedRows {
-		return nil
-	}
-	vectors, slots := b.queries, slices.Repeat([]uint32{ivf.NoSlot}, len(b.queries))
-	if vectors == nil {
-		vectors, slots = b.sample.queries, b.state.QuerySlots
-	}
-	seen := make(rowSet, 2*len(vectors)+1)
-	for i, query := range vectors {
+func (b *builder) usableQueries() (queries [][]float32) {
+	seen := make(rowSet, 2*len(b.Queries)+1)
+	for _, query := range b.Queries {
 		if seen.add(simd.Bytes(query)) && (b.Metric == vector.L2 || score.Norm(query) > 0) {
-			queries = append(queries, calibrate.Query{Vector: query, Slot: slots[i]})
+			queries = append(queries, query)
 		}
 	}
 	return queries
 }
 
-func (b *builder) calibrate(ctx context.Context, part ivf.Part, queries []calibrate.Query) (ondisk.Calibration, error) {
-	advance := b.report("calibrate", 0, len(queries))
-	return calibrate.Run(ctx, b.FS, part, queries, calibrate.PricesOf(part.Segment), func() { advance(1) })
-}
-
-func (b *builder) newTruth(queries []calibrate.Query) *exact.Search {
-	vectors := make([][]float32, len(queries))
-	for i, query := range queries {
-		vectors[i] = query.Vector
+func (b *builder) calibrate(ctx context.Context, part ivf.Part) (_ ondisk.Calibration, err error) {
+	opts := calibrate.Options{Queries: b.usableQueries()}
+	if b.plan != nil && b.plan.blocksInRAM {
+		if opts.Blocks, err = part.LoadBlocks(); err != nil {
+			return ondisk.Calibration{}, err
+		}
+		defer func() { err = cmp.Or(err, opts.Blocks.Close()) }()
+		b.setAside(part.Bytes() + part.ListsBytes() + part.Codes.Bytes() + opts.Blocks.Bytes())
 	}
-	return exact.New(b.Metric, b.shape.Dim, vectors, calibrate.Neighbors)
+	advance := b.report("calibrate", 0, calibrate.Steps(part.Layout.Rows, len(opts.Queries)))
+	opts.Step = func() { advance(1) }
+	return calibrate.Run(ctx, b.FS, part, opts)
 }
 
-// sweep passes once over the blocks, to write their edges and find the queries' true neighbours.
-func (b *builder) sweep(ctx context.Context, part ivf.Part, queries []calibrate.Query) (err error) {
+// link passes once over the blocks, to write their edges.
+func (b *builder) link(ctx context.Context, part ivf.Part) (err error) {
 	layout, path := &part.Layout, part.BlocksPath
+	if layout.Edges == 0 {
+		return nil
+	}
 	file, err := b.FS.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(err, file.Close()) }()
 
-	truth := b.newTruth(queries)
-	truth.Restore(b.state.Truth)
-	b.state.Truth = nil
 	linkers := parallel.Workers(func() *linker { return &linker{layout, path, ivf.NewSegmentScanner(part), make([]float32, layout.Dim)} })
-	rows := simd.Rows{Data: make([]byte, 0, ondisk.SweepBytes), Dim: layout.Dim, Element: layout.Element}
-	advance := b.report("neighbours", min(b.state.Swept*layout.RowsPerBlock, layout.Rows), layout.Rows)
+	advance := b.report("edges", b.state.Swept, layout.Blocks())
 	err = layout.Sweep(file, path, b.state.Swept, func(data []byte, first int) error {
 		count := len(data) / layout.BlockBytes
 		err := parallel.For(ctx, linkers, count, 1, func(l *linker, i, _ int) error { return l.link(data[i*layout.BlockBytes:], first+i) })
-		if err == nil && layout.Edges > 0 {
+		if err == nil {
 			_, err = file.WriteAt(data, layout.Offset(first))
 		}
 		if err != nil {
 			return err
 		}
-		rows.Data = rows.Data[:0]
-		for i := range count {
-			rows.Data = append(rows.Data, layout.View(data[i*layout.BlockBytes:], first+i).Vectors.Data...)
-		}
-		if err := truth.Add(ctx, first*layout.RowsPerBlock, rows); err != nil {
-			return err
-		}
-		advance(rows.Len())
+		advance(count)
 		if !b.due() {
 			return nil
 		}
 		if err := file.Sync(); err != nil {
 			return err
 		}
-		b.state.Swept, b.state.Truth = first+count, truth.Save()
+		b.state.Swept = first + count
 		return b.save()
 	})
 	if err != nil {
 		return err
 	}
-	b.setTruth(queries, truth)
 	return file.Sync()
-}
-
-func (b *builder) setTruth(queries []calibrate.Query, truth *exact.Search) {
-	scorer := score.New(b.Metric, b.shape.Dim)
-	for i := range queries {
-		q := &queries[i]
-		q.Truth = slices.DeleteFunc(truth.Nearest(i), func(key topk.Key) bool { return key.Item() == q.Slot })
-		scorer.SetQuery(q.Vector)
-		own := scorer.Distances(simd.Floats(q.Vector, b.shape.Dim))[0]
-		for _, key := range q.Truth {
-			if key.Distance() == own {
-				q.Copies++
-			}
-		}
-	}
 }
 
 type linker struct {
@@ -153,9 +119,6 @@ func (l *linker) link(data []byte, number int) error {
 		clear(block.Edges(row))
 	}
 	damage := l.layout.Check(l.path, data, number)
-	if l.layout.Edges == 0 {
-		return damage
-	}
 	for row := range block.IDs {
 		block.Vectors.Load(l.row, row)
 		l.scanner.Edges(block.Edges(row), l.row, block.First+uint32(row))

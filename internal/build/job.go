@@ -53,7 +53,7 @@ func (j *Job) newBuilder(rows int) (b *builder, err error) {
 	b = &builder{Options: j.options(rows), feed: j, shape: j.Manifest.Shape(rows), folder: j.Folder, job: j, quantizer: j.Quantizer}
 	b.FS, b.sample, b.state.Build = j.Folder.FS, new(sample), rand.Uint64()
 	if j.Quantizer == nil {
-		b.queries, err = ondisk.LoadQueries(b.FS, j.Folder.Dir, j.Manifest)
+		b.Queries, err = ondisk.LoadQueries(b.FS, j.Folder.Dir, j.Manifest)
 	}
 	return b, err
 }
@@ -104,19 +104,11 @@ func (b *builder) planReuse() *Plan {
 	return p
 }
 
-// Calibrate measures the job's one part afresh, dead rows and all, with the given queries.
+// Calibrate measures the job's one part afresh, with the user's queries if there are any.
 func (j *Job) Calibrate(ctx context.Context, queries [][]float32) (ondisk.Calibration, error) {
-	part := ivf.Part{Segment: j.Parts[0].Segment, Codes: j.Parts[0].Codes}
-	b := &builder{Options: Options{Metric: j.Manifest.Metric, FS: j.Folder.FS}, shape: part.Layout.Shape, job: j, queries: queries}
-	usable := b.usableQueries()
-	if len(usable) == 0 {
+	b := &builder{Options: Options{Metric: j.Manifest.Metric, FS: j.Folder.FS, Queries: queries}}
+	if len(queries) > 0 && len(b.usableQueries()) == 0 {
 		return ondisk.Calibration{}, errNoQueries
 	}
-	truth := b.newTruth(usable)
-	err := (&Job{Manifest: j.Manifest, Parts: []ivf.Part{part}}).each(ctx, func(rows *batch) error { return truth.Add(ctx, rows.first, rows.rows) })
-	if err != nil {
-		return ondisk.Calibration{}, err
-	}
-	b.setTruth(usable, truth)
-	return b.calibrate(ctx, part, usable)
+	return b.calibrate(ctx, j.Parts[0])
 }

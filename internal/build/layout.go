@@ -22,9 +22,7 @@ type layer struct {
 	coders        []*coder
 	codes, blocks *folder.Output
 	advance       func(rows int)
-	// isQuery has a bit for the low bits of each query's id, which spares most rows a look-up.
-	isQuery [1 << 12]uint64
-	removed int // buckets
+	removed       int // buckets
 }
 
 // layOut turns each bucket into codes and blocks, and deletes it.
@@ -36,12 +34,8 @@ func (b *builder) layOut(ctx context.Context) (err error) {
 		}
 		s.Codes, s.Ends, s.Sizes = ondisk.NewCodeWriter(b.plan.CodeBytes, b.shape.Rows), s.Sizes, nil
 		s.Blocks = ondisk.NewBlockWriter(b.manifest().Layout(&s.Segment))
-		s.QuerySlots = make([]uint32, len(b.sample.queries))
 	}
 	l := &layer{builder: b, advance: b.report("encode", int(s.Codes.Slot), b.shape.Rows)}
-	for id := range b.sample.queryAt {
-		l.isQuery[id/64%uint32(len(l.isQuery))] |= 1 << (id % 64)
-	}
 	if l.codes, err = b.folder.OpenAt(s.Segment.Codes(), s.Codes.Written); err != nil {
 		return err
 	}
@@ -187,11 +181,7 @@ func (l *layer) write(p piece, from *load) error {
 	for code := range slices.Chunk(p.Codes, l.plan.CodeBytes+1) {
 		row := p.first + int(p.Rows[at])
 		id := from.ids[row]
-		if at++; l.isQuery[id/64%uint32(len(l.isQuery))]>>(id%64)&1 != 0 {
-			if query, ok := l.sample.queryAt[id]; ok {
-				s.QuerySlots[query] = s.Codes.Slot
-			}
-		}
+		at++
 		if err := cmp.Or(s.Codes.Append(l.codes, code), s.Blocks.Append(l.blocks, id, from.rows.Data[row*rowBytes:][:rowBytes])); err != nil {
 			return err
 		}

@@ -42,7 +42,8 @@ type Plan struct {
 	buckets      int
 	bucketBuffer int
 	loadRows     int // the most rows of a bucket to hold at once
-	codesInRAM   bool
+	// These say what calibration holds in RAM.
+	codesInRAM, blocksInRAM bool
 }
 
 // NewPlan plans a build in dir. With budget.ErrTooLarge it still returns the plan, for
@@ -124,8 +125,8 @@ func fit(shape vector.Shape, opts Options, memory int64) *Plan {
 func (p *Plan) fitPhases(shape vector.Shape, opts *Options, usable int) bool {
 	cores, floats, row := runtime.GOMAXPROCS(0), 4*shape.Dim, shape.RowBytes()
 	block := min(shape.Dim, 1024)
-	// The calibration's queries, and the rotation with its panels, last throughout.
-	usable -= min(calibrate.Queries, shape.Rows)*floats + 2*block*floats
+	// The user's queries, the held-out rows, and the rotation with its panels, last throughout.
+	usable -= (len(opts.Queries)+min(heldRows, shape.Rows))*floats + 2*block*floats
 	centroids, perSample := p.Lists, row+32
 	if opts.multiIndex() {
 		centroids, perSample = int(math.Sqrt(float64(p.Lists))), perSample+floats
@@ -147,9 +148,12 @@ func (p *Plan) fitPhases(shape vector.Shape, opts *Options, usable int) bool {
 		return false
 	}
 
-	// Sweeping and calibrating: the queries' panels and truth, and each core's scanner.
-	free -= min(calibrate.Queries, shape.Rows)*floats + 2*ondisk.SweepBytes + calibrate.Bytes + cores*(2<<20+ondisk.CodeReaderBytes)
+	// Linking and calibrating: the trials, and each core's searcher.
+	free -= 2*ondisk.SweepBytes + calibrate.Bytes + cores*(2<<20+ondisk.CodeReaderBytes)
 	p.codesInRAM = shape.Rows*(p.CodeBytes+1) <= free/2
+	// Calibration reads a few hundred thousand blocks, so loading more than that would save nothing.
+	layout := ondisk.NewLayout(shape, p.Edges, 0)
+	p.blocksInRAM = p.codesInRAM && layout.Bytes() <= min(int64(free/2), 1<<30)
 	return free >= 0
 }
 

@@ -2,14 +2,12 @@ package build
 
 import (
 	"context"
-	"maps"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
-	"example.com/diskann/internal/calibrate"
 	"example.com/diskann/internal/stream"
 	"example.com/diskann/simd"
 )
@@ -17,55 +15,49 @@ import (
 // MinCalibratedRows is the size below which an index is always searched exactly.
 const MinCalibratedRows = 1000
 
+// heldRows is how many rows are kept out of training.
+const heldRows = 256
+
 // sample is what the first pass learns of the rows.
 type sample struct {
-	rows     simd.Rows // distinct, and none of them a query
+	rows     simd.Rows // distinct
 	distinct float64   // the part of the rows drawn that were distinct
 	largest  float32   // bounds the magnitude of every coordinate
 	hash     uint64    // of all the rows
-	// queries are held out of training, so that they fit the centroids no better than a user's will.
-	queries [][]float32
-	queryAt map[uint32]int // by row number
+	// held are kept out of training, so that they fit the quantiser no better than later rows will.
+	held simd.Rows
 }
 
-// drawSample checks every row, and picks those that train and those that calibrate.
+// drawSample checks every row, and picks those that train.
 func (b *builder) drawSample(ctx context.Context) error {
 	rng := rand.New(rand.NewPCG(b.Seed, 1))
-	s := &sample{rows: simd.Rows{Dim: b.shape.Dim, Element: b.shape.Element}, queryAt: map[uint32]int{}}
-	for b.shape.Rows >= MinCalibratedRows && len(s.queryAt) < min(calibrate.Queries, b.shape.Rows/2) {
-		id := uint32(rng.IntN(b.shape.Rows))
-		if _, taken := s.queryAt[id]; !taken {
-			s.queryAt[id] = len(s.queryAt)
-		}
+	empty := simd.Rows{Dim: b.shape.Dim, Element: b.shape.Element}
+	s, left, toHold := &sample{rows: empty, held: empty}, b.shape.Rows, 0
+	if left >= MinCalibratedRows {
+		toHold = heldRows
 	}
-	s.queries = make([][]float32, len(s.queryAt))
-	queryIDs := slices.Sorted(maps.Keys(s.queryAt))
-
-	left := b.shape.Rows - len(queryIDs)
-	total := min(left, b.plan.sampleRows)
+	total := min(left-toHold, b.plan.sampleRows)
 	wanted, seen, hash := total, make(rowSet, 2*total+1), xxhash.New()
 	s.rows.Data = make([]byte, 0, total*b.shape.RowBytes())
 
 	advance := b.report("sample", 0, b.shape.Rows)
-	queryOf := s.queryAt // by position, for now
-	s.queryAt = map[uint32]int{}
 	err := b.feed.each(ctx, func(from *batch) error {
-		first, rows := from.first, from.rows
-		largest, err := stream.Check(ctx, b.feed, first, rows, b.Metric)
+		largest, err := stream.Check(ctx, b.feed, from.first, from.rows, b.Metric)
 		s.largest = max(s.largest, largest)
-		_, _ = hash.Write(rows.Data) // never fails
-		for i := range rows.Len() {
-			if id := uint32(first + i); len(queryIDs) > 0 && queryIDs[0] == id {
-				query := make([]float32, rows.Dim)
-				rows.Load(query, i)
-				s.queries[queryOf[id]], s.queryAt[from.numbers[i]], queryIDs = query, queryOf[id], queryIDs[1:]
-			} else if left--; rng.IntN(left+1) < wanted {
-				if wanted--; seen.add(rows.Slice(i, i+1).Data) {
-					s.rows.Data = append(s.rows.Data, rows.Slice(i, i+1).Data...)
+		_, _ = hash.Write(from.rows.Data) // never fails
+		for row := range slices.Chunk(from.rows.Data, b.shape.RowBytes()) {
+			lot := rng.IntN(left)
+			left--
+			if lot < toHold {
+				s.held.Data, toHold = append(s.held.Data, row...), toHold-1
+			} else if lot < toHold+wanted {
+				wanted--
+				if seen.add(row) {
+					s.rows.Data = append(s.rows.Data, row...)
 				}
 			}
 		}
-		advance(rows.Len())
+		advance(from.rows.Len())
 		return err
 	})
 	s.distinct, s.hash, b.sample = float64(s.rows.Len())/float64(max(total, 1)), hash.Sum64(), s

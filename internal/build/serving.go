@@ -84,13 +84,14 @@ func (o *Options) routerWorkBytes(dim int) int {
 func (s shaping) floorBytes(shape vector.Shape, o *Options) int64 {
 	const listBytes = 42
 	rotation := 2 * shape.Dim * min(shape.Dim, 1024)
-	return int64(s.centroids(o)*(shape.Dim+o.graphBytes(shape.Dim))+s.lists*listBytes+rotation+80*shape.Dim) + s.codesBytes(shape)*4/prefetch.PageSize
+	return int64(s.centroids(o)*(shape.Dim+o.graphBytes(shape.Dim))+s.lists*listBytes+rotation+150*shape.Dim) + s.codesBytes(shape)*4/prefetch.PageSize
 }
 
 // SearchNeeds returns what an open index needs for its searches, and for its store if that has any memory.
 func SearchNeeds(size rerank.Sizing, storeMemory int64) (n budget.Needs) {
 	n.For[budget.Floor] = size.BytesOf(budget.LeastInFlight, true)
 	n.For[budget.Searches] = max(0, size.BytesOf(budget.InFlight(), false)-n.For[budget.Floor])
+	n.For[budget.Floor] += budget.TrafficBytes
 	if storeMemory > 0 {
 		n.For[budget.Floor] += storeMemory + budget.LeastFilterBytes
 	}

@@ -1,9 +1,9 @@
-// Package calibrate measures which search effort reaches which recall.
+// Package calibrate fits a segment's stop rule, on hard searches that it makes from the segment itself.
 //
-// Whether a search finds a true neighbour depends only on whether it reads that
-// row's block, so one scan of each query, with no reads, measures every pairing
-// of k, patience and slack at once, with and without a model of when to stop.
-// Only edge-following needs real searches.
+// Each trial is first surveyed by a search that goes far past any target. That gives its true
+// neighbours, and shows how many of them were still to come at each step, which is what the rule
+// learns to predict. Then each is searched for by the rule, and the margins are set so that
+// the kind of trial that fares worst still meets its target.
 package calibrate
 
 import (
@@ -13,113 +13,136 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"example.com/diskann/internal/topk"
+	"example.com/diskann/internal/bitset"
+	"example.com/diskann/internal/effort"
+	"example.com/diskann/internal/parallel"
 	"example.com/diskann/ivf"
 	"example.com/diskann/ondisk"
+	"example.com/diskann/rerank"
 )
 
 const (
-	// Queries is how many queries a calibration wants.
+	// Queries is the most of the user's queries that a calibration takes.
 	Queries = 2000
-	// Bytes is about the memory that their truth takes, with a checkpoint of it.
-	Bytes = 14 << 20
+	// Bytes is about the memory that it takes beside those and its searchers.
+	Bytes = 12 << 20
 )
 
-// rungs are the values of k that get a ladder. A larger k averages over more
-// neighbours, so it takes fewer queries.
-var rungs = []struct{ k, queries int }{
-	{1, Queries}, {2, Queries}, {4, Queries}, {10, Queries}, {30, Queries}, {100, 1000}, {300, 500}, {1000, 300},
+// Options say how to calibrate.
+type Options struct {
+	// Queries are the user's, if any: distinct, and in random order.
+	Queries [][]float32
+	// Blocks holds the segment's, if they are in RAM.
+	Blocks *ondisk.Memory
+	// Step is called Steps times, by any goroutine.
+	Step func()
 }
 
-// Neighbors returns how many true neighbours, itself included, the i-th query needs.
-// Those past the largest k show which rows tie with the k-th.
-func Neighbors(query int) (count int) {
-	for _, rung := range rungs {
-		if query < rung.queries {
-			count = rung.k + 16
-		}
-	}
-	return count
+// madeTrials returns how many trials to make. A small segment is cheap to search, so wider margins cost it little.
+func madeTrials(rows int) int {
+	round := len(mix) * len(ks)
+	return round * max(2, min(rows/20/round, 14))
 }
 
-// Query is a row of the index, used as a query that ignores its own slot, or one of
-// the user's, whose slot is ivf.NoSlot.
-type Query struct {
-	Vector []float32
-	Slot   uint32
-	// Truth holds the distances and slots of its nearest other rows, nearest first.
-	Truth []topk.Key
-	// Copies is how many of those are the same vector as the query.
-	Copies int
+// Steps returns how many times Run calls Step.
+func Steps(rows, queries int) int { return 2 * (madeTrials(rows) + queries) }
+
+// course is a calibration under way.
+type course struct {
+	Options
+	*maker
+	calibration *ondisk.Calibration // which the workers search by
+	workers     []*worker
+	trials      []trial
 }
 
-// serving returns the numbers of the queries for each rung, or none for a rung that
-// has too few. A row's copies are trivial to find, and a user's queries will not
-// have any, so a row serves only where they are a small part of k, if any does.
-func serving(queries []Query, rows int) [][]int {
-	const enough = 100
-	chosen := make([][]int, len(rungs))
-	for _, strict := range []bool{true, false} {
-		for r, rung := range rungs {
-			chosen[r] = nil
-			for i, q := range queries[:min(rung.queries, len(queries))] {
-				if rung.k < rows-1 && (!strict || q.Slot == ivf.NoSlot || 8*q.Copies <= rung.k) {
-					chosen[r] = append(chosen[r], i)
-				}
-			}
-			if strict && len(chosen[r]) < enough {
-				chosen[r] = nil
-			}
-		}
-		if slices.ContainsFunc(chosen, func(numbers []int) bool { return numbers != nil }) {
-			break
+// Run calibrates a segment, dead rows and all.
+func Run(ctx context.Context, files vfs.FS, segment ivf.Part, opts Options) (_ ondisk.Calibration, err error) {
+	c := &course{Options: opts, calibration: &ondisk.Calibration{Rows: segment.Layout.Rows, Rule: effort.Uncalibrated()}}
+	segment.Dead = bitset.Set{}
+	solo, err := rerank.OpenSolo(files, segment, opts.Blocks, c.calibration)
+	if err != nil {
+		return ondisk.Calibration{}, err
+	}
+	defer func() { err = cmp.Or(err, solo.Close()) }()
+	c.workers = parallel.Workers(func() *worker { return newWorker(solo) })
+	for _, w := range c.workers {
+		if w.Searcher, err = solo.NewSearcher(); err != nil {
+			return ondisk.Calibration{}, err
 		}
 	}
-	return chosen
+	if c.maker, err = newMaker(ctx, c.workers[0], segment); err != nil {
+		return ondisk.Calibration{}, err
+	}
+	for _, phase := range []func(context.Context) error{c.chooseSpread, c.fit, c.setMargins, c.tryEdges} {
+		if err := phase(ctx); err != nil {
+			return ondisk.Calibration{}, err
+		}
+	}
+	return *c.calibration, nil
 }
 
-// Run calibrates a segment with distinct queries in random order. It tries edges if
-// there are any, and calls step as each query is surveyed.
-func Run(ctx context.Context, files vfs.FS, segment ivf.Part, queries []Query, prices Prices, step func()) (c ondisk.Calibration, err error) {
-	s := newSurvey(segment, queries)
-	if c.Spread, err = s.chooseSpread(ctx, prices); err != nil {
-		return c, err
-	}
-	if err := s.plan(ctx); err != nil {
-		return c, err
-	}
-	if c.Model, err = s.learn(ctx); err != nil {
-		return c, err
-	}
-	if err := s.run(ctx, step); err != nil {
-		return c, err
-	}
-	var trial *edgeTrial
-	if segment.Layout.Edges > 0 && segment.Codes != nil {
-		if trial, err = newEdgeTrial(files, segment, c.Spread, prices); err != nil {
-			return c, err
+// each visits the trials, each with a worker that is ready to search for it.
+func (c *course) each(ctx context.Context, trials []trial, visit func(w *worker, i int) error) error {
+	return parallel.For(ctx, c.workers, len(trials), 1, func(w *worker, i, _ int) error {
+		if _, err := c.query(w, &trials[i]); err != nil {
+			return err
 		}
-		defer func() { err = cmp.Or(err, trial.Close()) }()
+		w.prepare(&trials[i])
+		return visit(w, i)
+	})
+}
+
+// fit surveys the trials, and fits the rule to what they show.
+func (c *course) fit(ctx context.Context) error {
+	made := madeTrials(c.calibration.Rows)
+	c.trials = make([]trial, made+len(c.Queries))
+	surveys := make([]survey, len(c.trials))
+	err := parallel.For(ctx, c.workers, len(c.trials), 1, func(w *worker, i, _ int) (err error) {
+		defer c.Step()
+		if i < made {
+			c.trials[i], err = c.make(ctx, w, i)
+		} else {
+			c.trials[i] = trial{kind: given, k: ks[i%len(ks)], radius: rerank.NoRadius, given: c.Queries[i-made]}
+			copy(w.Query, c.trials[i].given)
+		}
+		if err == nil {
+			surveys[i], err = w.survey(ctx, &c.trials[i])
+		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	c.Rows = segment.Layout.Rows
-	for _, g := range s.grids {
-		plain := g.frontier(byPatience, prices)
-		c.Ladders = append(c.Ladders, plain.ladder(g.k, false))
-		c.Disk = append(c.Disk, g.frontier(byPatience, prices.onDisk(segment.Segment)).ladder(g.k, true))
-		var shortcut path
-		if trial != nil {
-			if shortcut, err = trial.improve(ctx, plain, g.k, s.queriesOf(&g)); err != nil {
-				return c, err
-			}
+	rule := c.calibration.Rule
+	var lessons []effort.Lesson
+	var own []effort.Verdict
+	unusual := 0
+	for i := range surveys {
+		lessons, surveys[i].lessons = append(lessons, surveys[i].lessons...), nil
+		if c.trials[i].kind == ownRow {
+			own = append(own, surveys[i].verdict)
 		}
-		if shortcut == nil && g.tables[byModel] != nil {
-			if learned := g.frontier(byModel, prices); learned.usualCost() < plain.usualCost() {
-				shortcut = learned
-			}
-		}
-		if shortcut != nil {
-			c.Shortcuts = append(c.Shortcuts, shortcut.ladder(g.k, false))
+		if surveys[i].verdict.Unusual {
+			unusual++
 		}
 	}
-	return c, nil
+	const enoughUnusual = 50
+	rule.KnowsUnusual = unusual >= enoughUnusual
+	effort.Fit(rule, lessons)
+	rule.Noise = noiseOf(surveys, rule.Noise)
+	rule.Remoteness = normalOf(own, func(v effort.Verdict) float32 { return v.Remoteness })
+	rule.Typicality = normalOf(own, func(v effort.Verdict) float32 { return v.Typicality })
+	return nil
+}
+
+// normalOf returns a normal distribution like that of some values, whatever their outliers.
+func normalOf[T any](items []T, value func(T) float32) ondisk.Normal {
+	const deviationsBetweenQuartiles, least = 1.35, 0.01
+	values := make([]float32, len(items))
+	for i, item := range items {
+		values[i] = value(item)
+	}
+	slices.Sort(values)
+	return ondisk.Normal{Mean: values[len(values)/2], Deviation: max(least, (values[len(values)*3/4]-values[len(values)/4])/deviationsBetweenQuartiles)}
 }

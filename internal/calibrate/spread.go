@@ -3,61 +3,97 @@ package calibrate
 import (
 	"context"
 	"math"
+	"slices"
 
+	"example.com/diskann/internal/effort"
 	"example.com/diskann/internal/parallel"
+	"example.com/diskann/ivf"
 	"example.com/diskann/rerank"
 )
 
-// chooseSpread raises the part of their spreads that counts against lists for as long as
-// that brings true neighbours sooner, and has the survey route by it.
-func (s *survey) chooseSpread(ctx context.Context, prices Prices) (best float32, err error) {
+// chooseSpread raises the part of their spreads that counts against lists, for as long as that brings true
+// neighbours sooner. It also finds how deep those lie.
+func (c *course) chooseSpread(ctx context.Context) error {
 	// A walk that looks up each centroid's spread takes longer.
-	const leastSaving, penalizedWalk = 0.005, 1.25
-	if len(s.workers[0].lists.Spreads) == 0 {
-		return 0, nil
+	const k, leastSaving, penalizedWalk = 10, 0.02, 1.1
+	spreads := []float32{0, 0.15, 0.3, 0.45, 0.6, 0.8, 1}
+	if len(c.part.Spreads) == 0 {
+		spreads = spreads[:1]
 	}
-	least, penalized := math.Inf(1), prices
-	penalized.List *= penalizedWalk
-	for _, spread := range []float32{0, 0.15, 0.3, 0.45, 0.6, 0.8, 1} {
-		s.setSpread(spread)
-		cost, err := s.routingCost(ctx, prices)
-		prices = penalized
-		if err != nil {
-			return 0, err
+	costs := make([][][]float32, madeTrials(c.calibration.Rows)/6)
+	ranks := make([][]uint32, len(costs))
+	c.calibration.Spread = spreads[len(spreads)/3]
+	scanners := map[*worker]*ivf.Scanner{}
+	for _, w := range c.workers {
+		scanners[w] = ivf.NewSegmentScanner(c.part)
+	}
+	err := parallel.For(ctx, c.workers, len(costs), 1, func(w *worker, i, _ int) (err error) {
+		t := trial{kind: ownRow, k: k, radius: rerank.NoRadius, seed: math.MaxUint32 + uint64(i)}
+		if t.hidden, err = c.query(w, &t); err != nil {
+			return err
 		}
-		if cost > (1-leastSaving)*least {
-			if best > 0 {
-				break
+		w.prepare(&t)
+		if err := w.Survey(ctx, &w.trace); err != nil {
+			return err
+		}
+		for _, row := range w.trace.Nearest(k) {
+			ranks[i] = append(ranks[i], row.Rank)
+		}
+		prices := effort.PricesOf(c.part.Segment, false)
+		for j, spread := range spreads {
+			if j == 1 {
+				prices.List *= penalizedWalk
 			}
-			continue
-		}
-		best, least = spread, cost
-	}
-	s.setSpread(best)
-	return best, nil
-}
-
-func (s *survey) setSpread(spread float32) {
-	for _, w := range s.workers {
-		w.spread = spread
-	}
-}
-
-// routingCost sums the square roots of the costs of scanning as far as each true neighbour.
-// The far ones set a search's effort, but a few of them must not decide.
-func (s *survey) routingCost(ctx context.Context, prices Prices) (sum float64, err error) {
-	const k, enough = 10, 1000
-	costs := make([]float64, min(len(s.queries), enough))
-	err = parallel.For(ctx, s.workers, len(costs), 1, func(w *surveyor, i, _ int) error {
-		q := &s.queries[i]
-		lists, rows := w.listRanks(q, min(k, len(q.Truth)))
-		for j := range lists {
-			costs[i] += math.Sqrt(prices.cost(rerank.Work{Lists: lists[j], Codes: rows[j]}))
+			scanners[w].Start(w.Query, ivf.Goal{K: 1, Radius: rerank.NoRadius, Spread: spread})
+			costs[i] = append(costs[i], c.routingCosts(scanners[w], w.trace.Nearest(k), prices))
 		}
 		return nil
 	})
-	for _, cost := range costs {
-		sum += cost
+	if err != nil {
+		return err
 	}
-	return sum, err
+	// The sample shows where all but one in a hundred lie, and few of those lie three times as far.
+	const leastDepth = 32
+	all := slices.Concat(append(ranks, []uint32{0})...)
+	slices.Sort(all)
+	c.calibration.Rule.Depth = max(leastDepth, 3*int(all[len(all)*99/100]))
+	least := float32(math.MaxFloat32)
+	for j := range spreads {
+		var all []float32
+		for _, ofQuery := range costs {
+			all = append(all, ofQuery[j]...)
+		}
+		// The far neighbours set a search's effort, but a few of them must not decide.
+		slices.Sort(all)
+		var cost float32
+		for _, far := range all[len(all)*80/100 : len(all)*99/100] {
+			cost += far
+		}
+		if cost < (1-leastSaving)*least {
+			c.calibration.Spread, least = spreads[j], cost
+		}
+	}
+	return nil
+}
+
+// routingCosts returns the cost of scanning as far as each true neighbour.
+func (c *course) routingCosts(scanner *ivf.Scanner, neighbours []effort.Reading, prices effort.Prices) (costs []float32) {
+	waiting := map[uint32]int{}
+	for _, row := range neighbours {
+		waiting[c.part.Bands[c.part.BandOf(row.Slot)].List]++
+	}
+	for lists, rows := 1, 0; len(waiting) > 0; lists++ {
+		scanner.Extend(lists)
+		list, ok := scanner.Route()
+		if !ok {
+			break
+		}
+		first, end := c.part.Slots(list)
+		rows += int(end - first)
+		for range waiting[list] {
+			costs = append(costs, prices.Of(lists, rows, 0))
+		}
+		delete(waiting, list)
+	}
+	return costs
 }

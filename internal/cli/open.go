@@ -21,7 +21,7 @@ type OpenFlags struct {
 
 // Options returns the flags as the library takes them.
 func (f OpenFlags) Options() diskann.OpenOptions {
-	opts := diskann.OpenOptions{Memory: int64(f.Memory)}
+	opts := diskann.OpenOptions{Memory: int64(f.Memory), NoLearning: true} // so that a run can be repeated
 	if f.IO != "auto" {
 		opts.IO = f.IO
 	}

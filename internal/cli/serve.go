@@ -2,10 +2,11 @@ package cli
 
 // ServeSettings are the flags of diskann-serve.
 type ServeSettings struct {
-	Listen   string `default:"127.0.0.1:6333" help:"Address to listen on."`
-	Data     string `placeholder:"DIR" help:"Folder for collections, aliases and snapshots. Each index folder in it is a collection."`
-	ReadOnly bool   `help:"Refuse every change."`
-	Recall   Recall `default:"0.95" help:"The part of the true neighbours to find, where a query names none."`
+	Listen     string `default:"127.0.0.1:6333" help:"Address to listen on."`
+	Data       string `placeholder:"DIR" help:"Folder for collections, aliases and snapshots. Each index folder in it is a collection."`
+	ReadOnly   bool   `help:"Refuse every change."`
+	Recall     Recall `default:"0.95" help:"The part of the true neighbours to find, where a query names none."`
+	NoLearning bool   `help:"Do not sample searches to measure their recall and learn from them."`
 	OpenFlags
 	RequestMemory Size `placeholder:"SIZE" help:"The part of --memory for connections, bodies and replies (default: 4MiB and an eighth of what is spare)."`
 

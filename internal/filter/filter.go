@@ -18,6 +18,28 @@ import (
 type Filter struct {
 	root condition
 	key  string
+	// bytes is about its memory.
+	bytes int
+	// If excluded is set, the filter means "rest, and none of these ids".
+	excluded []vector.ID
+	rest     *Filter
+}
+
+// Split returns the ids that the filter leaves out by name, and a filter for its other conditions, or nil.
+// Users who page by leaving out what they have seen send the same other conditions each time.
+func (f *Filter) Split() (rest *Filter, excluded []vector.ID) {
+	if f == nil || f.excluded == nil {
+		return f, nil
+	}
+	return f.rest, f.excluded
+}
+
+// Bytes returns about the memory that a filter takes. It may be nil.
+func (f *Filter) Bytes() int {
+	if f == nil {
+		return 0
+	}
+	return f.bytes
 }
 
 // Index holds the terms of some fields of one segment, over the slots from 0 to Rows()-1.

@@ -49,14 +49,28 @@ func Parse(data []byte) (*Filter, error) {
 	if isAlways(root) {
 		return nil, nil
 	}
-	key := sha256.Sum256(data)
-	return &Filter{root, string(key[:])}, nil
+	const bytesPerCharacter = 8
+	f := &Filter{root: root, key: keyOf(data), bytes: bytesPerCharacter * len(data), excluded: p.excluded}
+	if f.excluded == nil || len(p.others) == 0 {
+		return f, nil
+	}
+	value.Del("must_not")
+	f.rest = &Filter{root: combine(len(p.others), p.others), key: keyOf(value.MarshalTo(nil))}
+	return f, nil
+}
+
+func keyOf(text []byte) string {
+	key := sha256.Sum256(text)
+	return string(key[:])
 }
 
 type parser struct {
 	*scratch
 	depth, conditions int
 	within            string // as in hasTerm
+	// excluded holds the ids of the outermost must_not, if it has nothing else, and others the conditions beside it.
+	excluded []vector.ID
+	others   []condition
 }
 
 // placedError says where in the filter a fault is, such as filter.must[0].match.
@@ -158,10 +172,35 @@ func (p *parser) filter(object *fastjson.Value) (condition, error) {
 				return nil, inside("."+name, err)
 			}
 			all = append(all, more...)
+			if p.depth == 1 && name == "must_not" {
+				p.excluded = excludedIDs(more)
+			} else if p.depth == 1 {
+				p.others = slices.DeleteFunc(append(p.others, more...), isAlways)
+			}
 		}
 	}
 	all = slices.DeleteFunc(all, isAlways)
 	return combine(len(all), all), nil
+}
+
+// excludedIDs returns the ids that a must_not clause names, or nil if it has other conditions.
+func excludedIDs(clause []condition) (ids []vector.ID) {
+	if len(clause) == 0 {
+		return nil
+	}
+	negated, _ := clause[0].(not)
+	list := []condition{negated.inner}
+	if group, ok := negated.inner.(atLeast); ok && group.count == 1 {
+		list = group.of
+	}
+	for _, c := range list {
+		more, ok := c.(hasID)
+		if !ok {
+			return nil
+		}
+		ids = append(ids, more...)
+	}
+	return ids
 }
 
 // clause returns conditions that must all hold.

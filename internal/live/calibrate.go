@@ -2,12 +2,9 @@ package live
 
 import (
 	"context"
-	"io"
 	"math/rand/v2"
-	"slices"
 
 	"example.com/diskann/internal/build"
-	"example.com/diskann/internal/calibrate"
 	"example.com/diskann/ivf"
 	"example.com/diskann/ondisk"
 )
@@ -17,10 +14,8 @@ func (x *Index) Calibrate(ctx context.Context, queries [][]float32) error {
 	if !x.Writable {
 		return ErrReadOnly
 	}
-	queries = slices.Clone(queries)
-	rand.New(rand.NewPCG(1, 1)).Shuffle(len(queries), func(i, j int) { queries[i], queries[j] = queries[j], queries[i] })
 	return x.during(ctx, func(ctx context.Context) error {
-		return inLane(ctx, &x.Budget.Heavy, func() error { return x.calibrate(ctx, queries[:min(len(queries), calibrate.Queries)]) })
+		return inLane(ctx, &x.Budget.Heavy, func() error { return x.calibrate(ctx, build.KeptQueries(queries)) })
 	})
 }
 
@@ -40,9 +35,7 @@ func (x *Index) calibrate(ctx context.Context, queries [][]float32) error {
 			return err
 		}
 	}
-	file, err := x.folder.WriteFile(ondisk.FileName(rand.Uint64(), "queries"), func(out io.Writer) (ondisk.File, error) {
-		return ondisk.WriteQueries(out, queries)
-	})
+	file, err := build.WriteQueries(x.folder, rand.Uint64(), queries)
 	if err != nil {
 		_ = x.owning(file.Name).Close() // deletes it
 		return err

@@ -65,6 +65,7 @@ func (x *Index) commit(change func(*draft) error) error {
 			j.killed.Add(row)
 		}
 	}
+	s.writes++
 	x.lowest, s.records = d.lowest, s.store.Snapshot()
 	x.install(s)
 	if x.backlog() > 0 {

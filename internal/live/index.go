@@ -35,11 +35,12 @@ var (
 
 // Options are the checked options of the root package.
 type Options struct {
-	FS       vfs.FS
-	IO       string
-	Writable bool
-	Budget   *budget.Budget
-	Logger   *slog.Logger
+	FS         vfs.FS
+	IO         string
+	Writable   bool
+	NoLearning bool
+	Budget     *budget.Budget
+	Logger     *slog.Logger
 	// FlushRows is how many fresh rows make a segment. 0 chooses by their size.
 	FlushRows int
 }
@@ -55,6 +56,8 @@ type Index struct {
 	reader  *prefetch.Reader
 	pool    *pool
 	filters filterCache
+	pages   pages
+	learner learner
 	folder  *folder.Folder // nil unless writable
 
 	current sync.RWMutex
@@ -82,7 +85,7 @@ func Open(dir string, opts Options) (x *Index, err error) {
 	err = ondisk.WithManifest(opts.FS, dir, func(m *ondisk.Manifest) (err error) {
 		x = &Index{Options: opts, dir: dir, views: map[*view]bool{}, holders: map[io.Closer]int{}}
 		x.life, x.end = context.WithCancel(context.Background())
-		x.changed = make(chan struct{})
+		x.changed, x.learner.index = make(chan struct{}), x
 		if err = x.open(m); err != nil {
 			err = errors.Join(err, x.Close())
 		}

@@ -3,7 +3,6 @@ package live
 import (
 	"maps"
 
-	"example.com/diskann/ondisk"
 	"example.com/diskann/simd"
 	"example.com/diskann/vector"
 )
@@ -62,7 +61,7 @@ type Tiers struct {
 func (x *Index) Info() Info {
 	info := Info{
 		Dim: x.shape.Dim, Element: x.shape.Element, Metric: x.metric, Writable: x.Writable,
-		IO: x.reader.Backend(), SIMD: simd.Name(), Format: ondisk.Version,
+		IO: x.reader.Backend(), SIMD: simd.Name(),
 	}
 	v, err := x.acquire()
 	if err != nil {
@@ -70,6 +69,7 @@ func (x *Index) Info() Info {
 	}
 	defer v.release()
 	m := v.manifest
+	info.Format = m.Format
 	info.Coarse, info.Router, info.Fields, info.OwnQueries = m.Settings.Coarse, m.Settings.Router, maps.Clone(m.Store.Fields), v.queries != nil
 	info.Rows, info.FreshRows, info.Segments = v.live.Len(), len(v.fresh.rows)-v.fresh.dead.Len(), v.segments()
 	info.RAMBytes, info.DiskBytes = v.routingBytes()+v.cachedBytes()+int64(len(v.fresh.vectors)), m.Queries.Size

@@ -69,6 +69,7 @@ func (p *pool) get(ctx context.Context, k int) (searcher *rerank.Searcher, err e
 }
 
 func (p *pool) put(searcher *rerank.Searcher, k int) {
+	searcher.Shrink()
 	p.mu.Lock()
 	p.idle = append(p.idle, searcher)
 	p.mu.Unlock()

@@ -17,6 +17,7 @@ import (
 func (x *Index) amend() *state {
 	s := x.view.clone()
 	s.manifest = new(*s.manifest)
+	s.manifest.Format = ondisk.Version
 	return s
 }
 
@@ -25,16 +26,10 @@ func (x *Index) amend() *state {
 func (x *Index) publish(s *state) error {
 	s.groups = slices.DeleteFunc(s.groups, func(g group) bool { return len(g.parts) == 0 })
 	slices.SortStableFunc(s.groups, func(a, b group) int { return cmp.Compare(b.rows(), a.rows()) })
-	s.manifest.Groups = nil
-	for i := range s.groups {
-		g := &s.groups[i]
+	for _, g := range s.groups {
 		slices.SortStableFunc(g.parts, func(a, b part) int { return cmp.Compare(b.info.Rows, a.info.Rows) })
-		g.info.Segments = nil
-		for _, p := range g.parts {
-			g.info.Segments = append(g.info.Segments, p.info)
-		}
-		s.manifest.Groups = append(s.manifest.Groups, g.info)
 	}
+	s.manifest.Groups = s.describeGroups()
 	err := x.failure
 	if err == nil {
 		if err = x.folder.Publish(s.manifest); err != nil {
@@ -52,6 +47,17 @@ func (x *Index) publish(s *state) error {
 	x.filters.forget(s)
 	x.notify()
 	return nil
+}
+
+func (s *state) describeGroups() (groups []ondisk.Group) {
+	for _, g := range s.groups {
+		g.info.Segments = nil
+		for _, p := range g.parts {
+			g.info.Segments = append(g.info.Segments, p.info)
+		}
+		groups = append(groups, g.info)
+	}
+	return groups
 }
 
 // prepare readies an index for its first write since it was opened. Until then it pays for none of this.

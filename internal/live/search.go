@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"example.com/diskann/internal/effort"
 	"example.com/diskann/internal/filter"
 	"example.com/diskann/internal/topk"
-	"example.com/diskann/ivf"
 	"example.com/diskann/rerank"
 	"example.com/diskann/vector"
 )
@@ -16,11 +16,14 @@ import (
 type Query struct {
 	Vector []float32
 	// K is 0 for no limit, and Radius is a distance or rerank.NoRadius.
-	K      int
-	Radius float32
-	Recall float64
-	Filter *filter.Filter
-	With   vector.With
+	K, Offset int
+	Radius    float32
+	Recall    float64
+	Filter    *filter.Filter
+	// Without holds ids to leave out.
+	Without []vector.ID
+	With    vector.With
+	Client  effort.Client
 }
 
 // Answer is a search's rows, best first. Rows is set only if the query has a With.
@@ -34,8 +37,9 @@ type Answer struct {
 type search struct {
 	Query
 	*view
-	work    rerank.Work
-	vectors map[uint32][]byte // of the rows that have been among the best, if they are wanted
+	fingerprint uint64
+	work        rerank.Work
+	vectors     map[uint32][]byte // of the rows that have been among the best, if they are wanted
 }
 
 // Search answers a query.
@@ -45,49 +49,100 @@ func (x *Index) Search(ctx context.Context, q Query) (answer Answer, err error) 
 		return answer, err
 	}
 	defer v.release()
-	if v.live.Len() == 0 {
+	if q.Offset >= v.live.Len() {
 		return answer, nil
 	}
-	s := search{Query: q, view: v}
-	if s.K = min(cmp.Or(q.K, v.live.Len()), v.live.Len()); q.With.Vector {
+	s := search{Query: q, view: v, fingerprint: q.fingerprint()}
+	s.K = cmp.Or(q.K, v.live.Len())
+	if q.With.Vector {
 		s.vectors = map[uint32][]byte{}
 	}
-	finish := func(found []topk.Key) (err error) {
+	err = s.page(ctx, func(found []topk.Key) (err error) {
 		answer, err = s.answer(found)
 		return err
-	}
-	if q.Filter == nil {
-		err = s.run(ctx, &v.target, s.K, finish)
-	} else {
-		var found []topk.Key
-		if found, err = s.runFiltered(ctx); err == nil {
-			err = finish(found)
-		}
-	}
+	})
 	return answer, err
 }
 
+// nearest finds k rows, and lends them to use.
+func (s *search) nearest(ctx context.Context, k int, use func([]topk.Key) error) error {
+	k = min(k, s.live.Len())
+	target, doubts, err := s.narrowed(ctx, s.Recall >= 1)
+	if err != nil {
+		return err
+	}
+	if len(doubts) > 0 {
+		return s.nearestInDoubt(ctx, k, use)
+	}
+	verdict, err := s.run(ctx, target, k, use)
+	if err == nil && s.Recall < 1 {
+		s.index.learner.offer(s, k, verdict)
+	}
+	return err
+}
+
+// narrowed returns the view's target less the rows that the query leaves out, and the outcomes that leave some in doubt.
+func (s *search) narrowed(ctx context.Context, insist bool) (target *rerank.Target, doubts []*outcome, err error) {
+	rest, excluded := s.Filter.Split()
+	target = &s.target
+	if rest != nil {
+		if target, doubts, err = s.filtered(ctx, rest, insist); err != nil {
+			return nil, nil, err
+		}
+	}
+	if len(excluded)+len(s.Without) > 0 {
+		target, err = s.without(ctx, target, slices.Concat(excluded, s.Without))
+	}
+	return target, doubts, err
+}
+
+// without returns a target in which some ids are as if deleted. Unlike a filter's, that costs nothing for the other rows.
+func (v *view) without(ctx context.Context, from *rerank.Target, ids []vector.ID) (*rerank.Target, error) {
+	rows, err := v.rowsOf(ids)
+	if err != nil {
+		return nil, err
+	}
+	target := *from
+	target.Groups = slices.Clone(target.Groups)
+	for g := range target.Groups {
+		parts := slices.Clone(target.Groups[g].Parts)
+		for p := range parts {
+			dead := parts[p].Dead.Edit()
+			if err := v.groups[g].parts[p].find(ctx, rows, func(_ int, slot uint32) { dead.Add(slot) }); err != nil {
+				return nil, err
+			}
+			parts[p].Dead = dead.Set()
+		}
+		target.Groups[g].Parts = parts
+	}
+	target.Fresh.Accept = func(position int) (bool, error) {
+		if _, excluded := slices.BinarySearch(rows, v.fresh.rows[position]); excluded || from.Fresh.Accept == nil {
+			return !excluded, nil
+		}
+		return from.Fresh.Accept(position)
+	}
+	return &target, nil
+}
+
 // run searches a target for k rows, and lends them to use.
-func (s *search) run(ctx context.Context, target *rerank.Target, k int, use func([]topk.Key) error) error {
+func (s *search) run(ctx context.Context, target *rerank.Target, k int, use func([]topk.Key) error) (effort.Verdict, error) {
 	pool, size := s.index.pool, k
 	if s.Radius != rerank.NoRadius {
 		size = 0 // most ranges are small
 	}
 	searcher, err := pool.get(ctx, size)
 	if err != nil {
-		return err
+		return effort.Verdict{}, err
 	}
 	defer pool.put(searcher, size)
 	found, work, err := searcher.Search(ctx, target, s.Vector, rerank.Plan{
-		K: k, Radius: s.Radius, Recall: s.Recall, Eager: pool.coresToSpare(), Ignore: ivf.NoSlot, Vectors: s.vectors,
+		K: k, Radius: s.Radius, Recall: s.Recall, Client: s.Client, Eager: pool.coresToSpare(), Vectors: s.vectors,
 	})
-	if s.work.Add(work); err == nil {
+	s.work.Add(work)
+	if err == nil {
 		err = use(found)
 	}
-	if len(found) > 4*largeK || work.Pages+work.CacheHits > 4*largeK || work.Lists > 20*largeK {
-		searcher.Shrink()
-	}
-	return err
+	return searcher.Verdict, err
 }
 
 func (s *search) answer(found []topk.Key) (a Answer, err error) {
@@ -101,10 +156,12 @@ func (s *search) answer(found []topk.Key) (a Answer, err error) {
 		if n.ID, err = s.idOf(key.Item()); err != nil {
 			return Answer{}, err
 		}
-		if n.Score = s.index.metric.Flip(key.Distance()); a.Rows == nil {
+		n.Score = s.index.metric.Flip(key.Distance())
+		if a.Rows == nil {
 			continue
 		}
-		if a.Rows[i].ID = n.ID; s.With.Vector {
+		a.Rows[i].ID = n.ID
+		if s.With.Vector {
 			a.Rows[i].Vector = s.index.decode(s.vectors[key.Item()])
 		}
 		if s.With.Payload {
@@ -120,19 +177,24 @@ func (s *search) answer(found []topk.Key) (a Answer, err error) {
 // checked against their payloads: ever more of them, until that has cost as much as checking all.
 const oversample, mostOversampled = 4, 4096
 
-func (s *search) runFiltered(ctx context.Context) (matching []topk.Key, err error) {
-	for k, insist := s.K, s.Recall >= 1; ; {
-		target, doubts, err := s.filtered(ctx, s.Filter, insist)
+func (s *search) nearestInDoubt(ctx context.Context, wanted int, use func([]topk.Key) error) error {
+	var found []topk.Key
+	keep := func(lent []topk.Key) error {
+		found = slices.Clone(lent)
+		return nil
+	}
+	for k, insist := wanted, false; ; insist = k*oversample > mostOversampled {
+		target, doubts, err := s.narrowed(ctx, insist)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if len(doubts) == 0 {
-			return s.collect(ctx, target, s.K)
+			_, err = s.run(ctx, target, wanted, use)
+			return err
 		}
 		k = min(k*oversample, s.live.Len())
-		found, err := s.collect(ctx, target, k)
-		if err != nil {
-			return nil, err
+		if _, err := s.run(ctx, target, k, keep); err != nil {
+			return err
 		}
 		for _, doubt := range doubts {
 			doubt.spent.Add(int64(len(found)))
@@ -141,25 +203,19 @@ func (s *search) runFiltered(ctx context.Context) (matching []topk.Key, err erro
 		if !exhausted { // a search's misses lie mostly among its last rows
 			found = found[:(2*k+2)/3]
 		}
-		if matching, err = s.check(found); err != nil || len(matching) == s.K || exhausted {
-			return matching, err
+		if found, err = s.check(found, wanted); err != nil {
+			return err
 		}
-		insist = k*oversample > mostOversampled
+		if len(found) == wanted || exhausted {
+			return use(found)
+		}
 	}
 }
 
-func (s *search) collect(ctx context.Context, target *rerank.Target, k int) (found []topk.Key, err error) {
-	err = s.run(ctx, target, k, func(lent []topk.Key) error {
-		found = slices.Clone(lent)
-		return nil
-	})
-	return found, err
-}
-
-// check returns the first K of found that match.
-func (s *search) check(found []topk.Key) ([]topk.Key, error) {
+// check returns the first so many of found that match.
+func (s *search) check(found []topk.Key, wanted int) ([]topk.Key, error) {
 	m, matching := s.newMatcher(s.Filter), found[:0]
-	for i := 0; i < len(found) && len(matching) < s.K; i++ {
+	for i := 0; i < len(found) && len(matching) < wanted; i++ {
 		if m.matches(found[i].Item()) {
 			matching = append(matching, found[i])
 		}

@@ -20,6 +20,7 @@ import (
 // state is one version of the index. It may be changed only until it is installed.
 type state struct {
 	version  uint64
+	writes   uint64 // how many have been committed since the index was opened
 	manifest *ondisk.Manifest
 	groups   []group // largest first
 	fresh    fresh

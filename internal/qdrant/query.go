@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"example.com/diskann"
@@ -34,14 +35,10 @@ type MMR struct {
 
 // K returns how many rows the search must find.
 func (q *Query) K() int {
-	k := q.Offset + q.Limit
 	if q.MMR != nil {
-		k = q.MMR.Candidates
+		return q.MMR.Candidates
 	}
-	if q.ID != nil { // the point itself is left out
-		k++
-	}
-	return k
+	return q.Offset + q.Limit
 }
 
 // ParseQuery reads the body of /points/query. The result keeps no reference to it.
@@ -97,6 +94,20 @@ func ParseBinaryBatch(body []byte, option func(name string) string, scope Scope)
 			return nil, within(name, err)
 		}
 	}
+	vectors, err := ParseBinaryVectors(body, maxSearches, scope)
+	if err != nil {
+		return nil, err
+	}
+	queries := make([]*Query, len(vectors))
+	for i := range queries {
+		queries[i] = new(shared)
+		queries[i].Vector = vectors[i]
+	}
+	return queries, nil
+}
+
+// ParseBinaryVectors reads at most so many queries in the layout of an .fbin file.
+func ParseBinaryVectors(body []byte, most int, scope Scope) ([][]float32, error) {
 	if len(body) < 8 {
 		return nil, errors.New("a binary batch starts with two uint32: the number of queries and their dimension")
 	}
@@ -104,8 +115,8 @@ func ParseBinaryBatch(body []byte, option func(name string) string, scope Scope)
 	if err := scope.checkDim(int(binary.LittleEndian.Uint32(body[4:]))); err != nil {
 		return nil, err
 	}
-	if count > maxSearches {
-		return nil, fmt.Errorf("the batch has %d queries, and the limit is %d", count, maxSearches)
+	if count > most {
+		return nil, fmt.Errorf("the batch has %d queries, and the limit is %d", count, most)
 	}
 	if len(floats) != 4*count*scope.Dim {
 		return nil, fmt.Errorf("%d queries take %d bytes after the header, and the body has %d", count, 4*count*scope.Dim, len(floats))
@@ -113,13 +124,24 @@ func ParseBinaryBatch(body []byte, option func(name string) string, scope Scope)
 	if err := scope.Spend(len(floats) + count*searchBytes); err != nil {
 		return nil, err
 	}
-	values, queries := make([]float32, count*scope.Dim), make([]*Query, count)
+	values := make([]float32, count*scope.Dim)
 	simd.Decode(values, floats, diskann.Float32)
-	for i := range queries {
-		queries[i] = new(shared)
-		queries[i].Vector = values[i*scope.Dim:][:scope.Dim]
+	return slices.Collect(slices.Chunk(values, scope.Dim)), nil
+}
+
+// ParseCalibrate reads the body of /calibrate, which has at most so many queries.
+func ParseCalibrate(body []byte, most int, scope Scope) (queries [][]float32, err error) {
+	err = readBody(body, scope, func(r *reader, name string) (err error) {
+		if name != "queries" {
+			return r.unsupported()
+		}
+		queries, err = list(r, most, searchBytes, r.vector)
+		return err
+	})
+	if err == nil && queries == nil {
+		err = required("queries")
 	}
-	return queries, nil
+	return queries, err
 }
 
 // queryDraft is a query whose members, which come in any order, are being read.
@@ -234,7 +256,7 @@ func (d *queryDraft) finish(scope Scope) (*Query, error) {
 	}
 	switch lists := d.Vector == nil && d.ID == nil; {
 	case d.K() > diskann.MaxK:
-		return nil, fmt.Errorf("offset plus limit must be at most %d, or one less for a query by id", diskann.MaxK)
+		return nil, fmt.Errorf("offset plus limit must be at most %d", diskann.MaxK)
 	case lists && d.Threshold != nil:
 		return nil, errors.New("score_threshold needs a query")
 	case !lists:

@@ -27,8 +27,10 @@ const (
 type conn struct {
 	net.Conn
 	// socket is the same. It is not embedded, or its ReadFrom would bypass Write.
-	socket  *net.TCPConn
-	door    *door
+	socket *net.TCPConn
+	door   *door
+	// client is the peer's host, by which the collections tell clients apart.
+	client  string
 	surplus bool
 	account account
 	// linger says that the client may still be sending, and would lose the reply to a reset.

@@ -57,6 +57,7 @@ func (d *door) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	c := &conn{Conn: socket, socket: socket, door: d, phase: moving}
+	c.client, _, _ = net.SplitHostPort(socket.RemoteAddr().String()) // a TCP address has both
 	for !d.makeRoom(false) {
 		if c.surplus = !d.refusals.full() && d.makeRoom(true); c.surplus {
 			break

@@ -68,7 +68,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			gauge("diskann_merge_backlog_points", "Points that wait to be flushed or merged.", float64(backlog))
 			gauge("diskann_collection_memory_bytes", "Memory that the collection holds, with its cache.", float64(info.RAMBytes))
 			gauge("diskann_collection_disk_bytes", "The size of the collection's files.", float64(info.DiskBytes))
-			usageOf(c).collect(out, gauge)
+			usageOf(c).collect(out, c.Index.Measured(), gauge)
 		}
 		gauge("diskann_collection_healthy", "0 if the collection could not be opened, or takes no writes after an I/O error.", healthy)
 	})
@@ -82,7 +82,6 @@ func labelsOf(c *catalog.Collection) prometheus.Labels {
 type usage struct {
 	latency, batchLatency, reads, bytes prometheus.Histogram
 	cacheHits, codes                    prometheus.Counter
-	recall                              recallEstimate
 	// payloadBytes is the mean size of the payloads that were last read.
 	payloadBytes atomic.Int64
 }
@@ -125,14 +124,14 @@ func (u *usage) observe(batch bool, latency time.Duration, results ...diskann.Re
 	}
 }
 
-func (u *usage) collect(out chan<- prometheus.Metric, gauge func(name, help string, value float64)) {
+func (u *usage) collect(out chan<- prometheus.Metric, recall diskann.Measured, gauge func(name, help string, value float64)) {
 	for _, metric := range []prometheus.Metric{u.latency, u.batchLatency, u.reads, u.bytes, u.cacheHits, u.codes} {
 		out <- metric
 	}
-	found, target, samples := u.recall.read()
-	if gauge("diskann_recall_samples", "Queries whose recall has been measured.", float64(samples)); samples > 0 {
-		gauge("diskann_recall_estimate", "Mean recall of about the last 100 sampled queries.", found)
-		gauge("diskann_recall_target", "Mean recall that the same queries asked for.", target)
+	gauge("diskann_recall_samples", "Queries whose recall has been measured.", float64(recall.Samples))
+	if recall.Samples > 0 {
+		gauge("diskann_recall_estimate", "Mean recall of about the last 100 sampled queries.", recall.Recall)
+		gauge("diskann_recall_target", "Mean recall that the same queries asked for.", recall.Target)
 	}
 }
 

@@ -88,6 +88,22 @@ paths:
       summary: Serve the index in the data folder under this name (not in Qdrant)
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Attach"}}}}
       responses: {"200": {$ref: "#/components/responses/Boolean"}, default: {$ref: "#/components/responses/Error"}}
+  /collections/{name}/calibrate:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    post:
+      operationId: calibrateCollection
+      summary: Fit the collection to a sample of real queries, while it goes on serving (not in Qdrant)
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [queries]
+              properties: {queries: {type: array, minItems: 100, maxItems: 2000, items: {type: array, items: {type: number}}}}
+          application/octet-stream:
+            schema: {type: string, format: binary, description: "uint32 count, uint32 dimension, then float32s, all little-endian"}
+      responses: {"200": {$ref: "#/components/responses/Boolean"}, default: {$ref: "#/components/responses/Error"}}
   /collections/{name}/aliases:
     parameters: [{$ref: "#/components/parameters/name"}]
     get:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/diskann"
+	"example.com/diskann/internal/calibrate"
 	"example.com/diskann/internal/parallel"
 	"example.com/diskann/internal/qdrant"
 )
@@ -68,6 +69,20 @@ func (c *call) queryBatch() (err error) {
 	return c.succeed(append(text, ']'))
 }
 
+// calibrate fits a collection to the queries in the body.
+func (c *call) calibrate() (err error) {
+	var queries [][]float32
+	if c.isBinary() {
+		queries, err = qdrant.ParseBinaryVectors(c.body, calibrate.Queries, c.scope())
+	} else {
+		queries, err = qdrant.ParseCalibrate(c.body, calibrate.Queries, c.scope())
+	}
+	if err != nil {
+		return malformed(err)
+	}
+	return c.answer(true, c.collection.Index.Calibrate(c.ctx, queries))
+}
+
 // admit finds memory for the results of queries, and then their turn.
 func (c *call) admit(queries ...*qdrant.Query) error {
 	bytes, g := 0, c.reads
@@ -108,7 +123,13 @@ func (c *call) search(ctx context.Context, q *qdrant.Query) (found diskann.Resul
 	if vector == nil {
 		return c.list(ctx, q)
 	}
-	opts := diskann.SearchOptions{K: q.K(), Recall: q.Recall, Filter: q.Filter}
+	opts := diskann.SearchOptions{K: q.Limit, Offset: q.Offset, Recall: q.Recall, Filter: q.Filter, Client: c.conn.client}
+	if q.MMR != nil {
+		opts.K, opts.Offset = q.MMR.Candidates, 0
+	}
+	if q.ID != nil {
+		opts.Without = []diskann.ID{*q.ID}
+	}
 	_, err = c.fetch(opts.K, q.With, func(with diskann.With) (_ []diskann.Row, err error) {
 		opts.With = with
 		opts.With.Vector = with.Vector || q.MMR != nil
@@ -117,13 +138,6 @@ func (c *call) search(ctx context.Context, q *qdrant.Query) (found diskann.Resul
 	})
 	if err != nil {
 		return found, err
-	}
-	c.sampler.offer(sample{c.collection, vector, opts})
-	if q.ID != nil {
-		if own := slices.IndexFunc(found.Neighbors, func(n diskann.Neighbor) bool { return n.ID == *q.ID }); own >= 0 {
-			remove(&found, own, own+1)
-		}
-		remove(&found, opts.K-1, opts.K)
 	}
 	metric := c.collection.Metric
 	if q.Threshold != nil { // as in Qdrant, a score equal to it is left out
@@ -136,8 +150,8 @@ func (c *call) search(ctx context.Context, q *qdrant.Query) (found diskann.Resul
 	}
 	if q.MMR != nil {
 		found, err = diversify(ctx, found, metric, q.MMR.Diversity, q.Offset+q.Limit)
+		remove(&found, 0, q.Offset)
 	}
-	remove(&found, 0, q.Offset)
 	return found, err
 }
 

@@ -39,6 +39,7 @@ var routes = []route{
 	{"DELETE", "/collections/{name}", write, (*call).deleteCollection},
 	{"GET", "/collections/{name}/exists", read, (*call).collectionExists},
 	{"POST", "/collections/{name}/attach", write, (*call).attachCollection},
+	{"POST", "/collections/{name}/calibrate", write, onCollection((*call).calibrate)},
 	{"PUT", "/collections/{name}/index", write, onCollection((*call).indexField)},
 	{"DELETE", "/collections/{name}/index/{item}", write, onCollection((*call).dropField)},
 

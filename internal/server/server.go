@@ -48,7 +48,6 @@ type Server struct {
 	pool    *pool
 	gates
 	metrics  *metrics
-	sampler  *sampler
 	draining atomic.Bool
 	// failureLogged is the second in which one last was.
 	failureLogged atomic.Int64
@@ -66,7 +65,6 @@ func New(listener *net.TCPListener, collections *catalog.Catalog, opts Options) 
 	s.pool = &pool{size: poolBytes, door: s.door}
 	s.door.refusals = newRefusals(s.pool, connections)
 	s.metrics = newMetrics(s)
-	s.sampler = &sampler{samples: make(chan sample, 1)}
 	return s
 }
 
@@ -77,7 +75,6 @@ func (s *Server) Serve(ctx context.Context) error {
 	defer background.Wait()
 	defer end()
 	background.Go(func() { s.door.watch(life) })
-	background.Go(func() { s.sampler.run(life) })
 
 	web := &fasthttp.Server{
 		Handler: s.handle, ErrorHandler: s.refuseMalformed, ConnState: s.connChanged, Logger: debugLog{s.log},

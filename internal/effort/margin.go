@@ -1,0 +1,152 @@
+package effort
+
+import (
+	"math"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"example.com/diskann/ondisk"
+)
+
+// Situation is what a search has to do with.
+type Situation uint8
+
+// The situations.
+const (
+	Plain    Situation = iota
+	Filtered           // a filter or deletes leave out rows
+	Ranged             // a radius leaves it fewer than k
+)
+
+// Targets are the recalls at which margins are measured.
+var Targets = [ondisk.MarginTargets]float64{0.9, 0.98}
+
+// margin interpolates a rule's margins, in the logarithms of k and of the misses.
+func margin(rule *ondisk.Rule, situation Situation, k int, misses float32) float32 {
+	low, high := float32(1-Targets[0]), float32(1-Targets[1])
+	up := max(0, min(log(misses/low)/log(high/low), 1))
+	place := min(log(float32(max(k, 1)))/math.Ln10, ondisk.MarginKs-1.001)
+	below, part := int(place), place-float32(int(place))
+	at := func(k int) float32 { return (1-up)*rule.Margins[situation][k][0] + up*rule.Margins[situation][k][1] }
+	return (1-part)*at(below) + part*at(below+1)
+}
+
+// Class is the kind of a search, as far as what is learned of one holds for another: its situation,
+// the size of its k, and how unlike the rows its query is.
+type Class uint8
+
+// Classes is how many there are.
+const Classes = ondisk.Situations * ondisk.MarginKs * len(firstCaution)
+
+func classOf(situation Situation, k, strangeness int) Class {
+	size := 0
+	for bound := 3; k > bound && size < ondisk.MarginKs-1; bound *= 10 {
+		size++
+	}
+	return Class((int(situation)*ondisk.MarginKs+size)*len(firstCaution) + strangeness)
+}
+
+// Situation returns the class's.
+func (c Class) Situation() Situation { return Situation(int(c) / len(firstCaution) / ondisk.MarginKs) }
+
+// Size returns the place of the class's k among the margins.
+func (c Class) Size() int { return int(c) / len(firstCaution) % ondisk.MarginKs }
+
+// While there is no evidence of them, queries are allowed fewer misses: firstCaution times, by their
+// strangeness, and Hedge times, by their k. That is because a short question differs little from a passage
+// in its distances, yet has more of its best matches in unlikely lists than any query made from passages.
+var (
+	firstCaution = [...]float32{1, 2, 2.8, 5}
+	Hedge        = [ondisk.MarginKs]float32{1.6, 1.2, 1}
+)
+
+// strangeness says how unlike the rows a query is: whether it lies further from its
+// centroid than they do or much nearer, or in a direction in which they vary less. Strangest of all
+// is one whose neighbours are of a kind that came after the calibration.
+func strangeness(rule *ondisk.Rule, v *Verdict) int {
+	if v.Unusual && !rule.KnowsUnusual {
+		return 3
+	}
+	if rule.Remoteness.Deviation == 0 { // it has not been calibrated
+		return 2
+	}
+	remote := (v.Remoteness - rule.Remoteness.Mean) / rule.Remoteness.Deviation
+	odd := (rule.Typicality.Mean - v.Typicality) / rule.Typicality.Deviation
+	switch deviations := max(remote-1, -remote-1, odd-1, (remote+odd)/math.Sqrt2); {
+	case deviations > 1.5:
+		return 2
+	case deviations > 0.4:
+		return 1
+	}
+	return 0
+}
+
+// Client stands for whoever sends queries. What is learned from one's queries holds for no other's.
+type Client uint16
+
+const (
+	// Everyone is the client of queries that name none. What is learned from those holds for all.
+	Everyone Client = 0
+	// Judge searches by the rule alone, with no caution, which is how evidence is gathered.
+	Judge Client = math.MaxUint16
+)
+
+// ClientOf returns the client with a name.
+func ClientOf(name string) Client {
+	if name == "" {
+		return Everyone
+	}
+	return Client(1 + xxhash.Sum64String(name)%(uint64(Judge)-1))
+}
+
+// Caution returns how many times fewer misses than the rule's a class of a client's searches is
+// allowed. It is never below 1, so no evidence makes a search do less than calibration asked for.
+func Caution(c *ondisk.Calibration, client Client, class Class) float32 {
+	if client == Judge {
+		return 1
+	}
+	caution := firstCaution[int(class)%len(firstCaution)] * Hedge[class.Size()]
+	for _, whose := range []Client{Everyone, client}[:1+min(client, 1)] {
+		if at := find(c.Evidence, whose, class); at >= 0 {
+			caution = revised(caution, c.Evidence[at])
+		}
+	}
+	return caution
+}
+
+func find(evidence []ondisk.Evidence, client Client, class Class) int {
+	return slices.IndexFunc(evidence, func(e ondisk.Evidence) bool { return e.Client == uint16(client) && e.Class == uint8(class) })
+}
+
+// revised returns the caution that evidence calls for, erring high by a standard error.
+func revised(caution float32, e ondisk.Evidence) float32 {
+	const firstWeight, most = 8, 30 // the earlier caution counts as that many allowed misses
+	allowed, missed := e.Allowed+firstWeight, e.Missed+firstWeight*caution
+	return max(1, min(missed/allowed+StandardError(missed)/allowed*e.Allowed/allowed, most))
+}
+
+// StandardError returns that of a count of misses. They come in twos and threes, from the hard queries.
+func StandardError(missed float32) float32 { return sqrt(2 * missed) }
+
+// mostEvidence bounds the entries of a calibration, and mostAllowed how much of the past one remembers.
+const mostEvidence, mostAllowed = 128, 1000
+
+// Add returns evidence with one more finding, in front. It may change the slice.
+func Add(evidence []ondisk.Evidence, finding ondisk.Evidence) []ondisk.Evidence {
+	if at := find(evidence, Client(finding.Client), Class(finding.Class)); at >= 0 {
+		old := evidence[at]
+		kept := min(1, mostAllowed/(old.Allowed+finding.Allowed))
+		finding.Allowed, finding.Missed = finding.Allowed+kept*old.Allowed, finding.Missed+kept*old.Missed
+		evidence = slices.Delete(evidence, at, at+1)
+	}
+	return slices.Insert(evidence[:min(len(evidence), mostEvidence-1)], 0, finding)
+}
+
+// Weight returns how much evidence there is of a class of a client's searches, from 0 to about 1.
+func Weight(evidence []ondisk.Evidence, client Client, class Class) float32 {
+	if at := find(evidence, client, class); at >= 0 {
+		return evidence[at].Allowed / mostAllowed
+	}
+	return 0
+}

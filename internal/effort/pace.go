@@ -1,0 +1,195 @@
+// Package effort is the stop rule: a search goes on while it expects to miss more true
+// neighbours than its target allows.
+//
+// A neighbour is missed if its list is not scanned, or if its row is not read. A logistic
+// model of the scan's Signs predicts the first, and the Errors of the estimates the second.
+// The allowed misses are shared between the two by what each costs to lower.
+package effort
+
+import (
+	"math"
+
+	"example.com/diskann/ivf"
+	"example.com/diskann/ondisk"
+)
+
+// Ask is what a search asks of one group.
+type Ask struct {
+	K int
+	// Bounded says that a radius, or rows found elsewhere, may leave it fewer than K.
+	Bounded bool
+	Recall  float64
+	Client  Client
+	// Trace, if set, gets what the search meets.
+	Trace *Trace
+}
+
+// Pace applies the rule to one search of one group.
+type Pace struct {
+	// Slack is how far past the bound the scan is to keep candidates.
+	Slack float32
+	// Follows says that the search is to follow edges.
+	Follows bool
+
+	ask         Ask
+	calibration *ondisk.Calibration
+	rule        *ondisk.Rule
+	prices      Prices
+	rows, all   int
+	filtered    bool
+	onDisk      bool
+
+	verdict Verdict
+	// allowed is the share of the neighbours that may be missed, once the margins are off; 0 until the first step.
+	allowed float32
+	// wanted is how many neighbours there are, and unscanned the share of them that is expected to be left.
+	wanted, unscanned float32
+	settling          int
+}
+
+// Verdict is what the rule made of a search. It is zero if every row was read.
+type Verdict struct {
+	Class Class
+	// Remoteness and Typicality are the logarithms of what ivf.Progress says of the query.
+	Remoteness, Typicality float32
+	// Unusual is what it says of the rows found.
+	Unusual bool
+	// Unread is how many true neighbours the first round of reads expected to leave among the rows scanned.
+	Unread float32
+	// Used is how much of its allowance the scan expected to use, from 0 to 1.
+	Used float32
+}
+
+// NewPace returns the pace of a search of a calibrated group.
+func NewPace(c *ondisk.Calibration, g *ivf.Group, ask Ask) Pace {
+	first := &g.Parts[0]
+	p := Pace{ask: ask, calibration: c, rule: ruleOf(c), rows: g.Count(), all: g.Slots(), filtered: first.Only != nil, onDisk: g.CodesOnDisk()}
+	p.prices = PricesOf(first.Segment, p.onDisk)
+	p.Follows = p.rule.Detour > 0 && first.Layout.Edges > 0 && !p.onDisk && !ask.Bounded && ask.K <= MaxFollowK
+	p.Slack = max(2, p.rule.Noise.Scale*(1.5-0.3*log(float32(1-ask.Recall))))
+	return p
+}
+
+// MaxFollowK is the largest k that follows edges; past it they lead to more scattered
+// codes than there are in the lists that they would save.
+const MaxFollowK = 30
+
+// leastRound is the fewest lists that are worth a wait for the disk.
+const leastRound = 12
+
+// First returns how many lists to probe before the first call of Next.
+func (p *Pace) First() int {
+	if p.onDisk {
+		return leastRound
+	}
+	return ivf.HomeLists
+}
+
+// Next returns how many lists to have probed by its next call, or 0 to stop. More says whether there are any.
+func (p *Pace) Next(progress *ivf.Progress, more bool) (lists int) {
+	if progress.Lists == 0 {
+		return 0
+	}
+	if !p.ask.Bounded && progress.Found < p.ask.K && more {
+		return 2 * progress.Lists
+	}
+	signs := SignsOf(progress, p.rows, p.all)
+	p.classify(progress, &signs)
+	p.wanted, p.unscanned = float32(progress.Found), 0
+	if !more {
+		p.verdict.Used = 1
+		return 0
+	}
+	p.unscanned = signs.Unscanned(p.rule)
+	if trace := p.ask.Trace; trace != nil && trace.Deep {
+		lists, p.unscanned = trace.next(progress, signs, p.unscanned, p.rule.Depth), 0
+		return lists
+	}
+	limit := p.allowed * p.scanShare(progress)
+	if progress.Found == 0 {
+		limit *= noneFound
+	}
+	if p.Follows {
+		p.unscanned /= p.rule.Detour
+	}
+	if p.unscanned <= limit {
+		p.verdict.Used = p.unscanned / limit
+		return 0
+	}
+	return progress.Lists + p.step(progress.Lists, p.unscanned/limit)
+}
+
+// noneFound is how many neighbours a search that has found none counts as having.
+const noneFound = 0.25
+
+// decay is about the power of the lists probed by which the misses fall.
+const decay = 1.8
+
+// step returns how many more lists to probe, where the misses are so many times too high.
+// It aims short, as looking again costs less than going too far.
+func (p *Pace) step(lists int, excess float32) int {
+	if p.onDisk {
+		return max(leastRound/2, int(float32(lists)*(max(1.15, min(exp(log(excess)/decay*0.85), 4))-1)))
+	}
+	return max(1, int(float32(lists)*(max(1.08, min(exp(log(excess)/decay*0.7), 3))-1)))
+}
+
+// classify sets the allowance, once the query's distances show what kind it is.
+func (p *Pace) classify(progress *ivf.Progress, signs *Signs) {
+	situation := Plain
+	if p.ask.Bounded && progress.Found < p.ask.K {
+		situation = Ranged
+	} else if p.filtered || signs[hidden] > 0.5 {
+		situation = Filtered
+	}
+	p.verdict.Remoteness, p.verdict.Typicality = log(min(progress.Home.Remoteness, 1e6)+0.1), log(progress.Home.Typicality)
+	p.verdict.Unusual = progress.Unusual
+	p.verdict.Class = classOf(situation, progress.Found, strangeness(p.rule, &p.verdict))
+	misses := float32(1 - p.ask.Recall)
+	p.allowed = misses / margin(p.rule, situation, progress.Found, misses) / Caution(p.calibration, p.ask.Client, p.verdict.Class)
+}
+
+// scanShare returns the scan's part of the allowance: that at which one miss fewer costs the same by scanning and by reading.
+func (p *Pace) scanShare(progress *ivf.Progress) float32 {
+	const contendersPerPage = 5 // that it takes to lower the misses e-fold
+	scanning := p.prices.Of(progress.Lists, progress.Codes, 0) / decay
+	reading := p.prices.Of(0, 0, 1+progress.Contenders) / contendersPerPage
+	return max(0.1, min(scanning/(scanning+reading), 0.9))
+}
+
+// Settling reports whether the best rows so far are likely enough to last to be read while the scan goes on. It does so at most twice.
+func (p *Pace) Settling() bool {
+	if p.settling >= len(settled) || p.wanted == 0 || p.unscanned > settled[p.settling]+p.allowed {
+		return false
+	}
+	p.settling++
+	return true
+}
+
+var settled = [...]float32{0.3, 0.08}
+
+// Unread returns how many true neighbours may be expected among the candidates that are left unread.
+func (p *Pace) Unread() float32 {
+	return max(p.allowed-p.unscanned, p.allowed/10) * max(p.wanted, noneFound) / p.rule.Unread
+}
+
+// Left takes note of how many true neighbours a round expects to leave unread.
+func (p *Pace) Left(misses float32) { p.verdict.Unread = misses }
+
+// WorthARound reports whether so many expected misses call for more reads. It takes far more than
+// were allowed: they vary much from query to query, and a round makes its query wait.
+func (p *Pace) WorthARound(misses float32) bool {
+	return misses > p.Unread()+1.5*p.allowed*max(p.wanted, noneFound)/p.rule.Unread || p.Follows && misses > 1.5*p.Unread()
+}
+
+// Widen raises the slack if so many misses are expected past it, and reports whether it did.
+func (p *Pace) Widen(misses float32) bool {
+	if !p.WorthARound(misses) || p.Slack > math.MaxInt16 {
+		return false
+	}
+	p.Slack *= 2
+	return true
+}
+
+// Verdict returns the search's.
+func (p *Pace) Verdict() Verdict { return p.verdict }

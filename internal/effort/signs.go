@@ -1,0 +1,93 @@
+package effort
+
+import (
+	"example.com/diskann/ivf"
+	"example.com/diskann/ondisk"
+)
+
+// Signs describe a scan in numbers that have no unit, so that they mean the same in any
+// index, under any filter and for any k.
+type Signs [ondisk.Signs]float32
+
+const (
+	constant    = iota
+	listsSign   // the lists probed
+	foundSign   // the rows wanted
+	slope       // how fast routing distances have grown
+	lateHalf    // the share of the near rows that came from the later half of the lists,
+	lateQuarter // and from the quarter before that
+	unscanned   // the share of the rows that count that are still to be scanned
+	thinness    // the share of the probed lists' rows that count, against that of all lists
+	filling     // the share of those that lay in the later half
+	hidden      // how many more of the nearest rows do not count than chance explains
+	gap         // how far the next list lies past the bound
+	shortfall   // how far it lies short of it, if that is far
+	ratio       // the same as gap, as a ratio
+	remoteness  // see ivf.Progress
+	typicality
+	noise // the estimates' error against the width of a list
+)
+
+// prior holds weights that serve roughly for any rows. Calibration starts from them, and
+// keeps them where its trials say nothing.
+var prior = Signs{
+	constant: 0.3, listsSign: -0.26, foundSign: 0.05, slope: -0.62, lateHalf: 0.49, lateQuarter: 0.19,
+	unscanned: 1.5, hidden: 0.6, gap: -0.19, shortfall: 1, ratio: -1.6,
+}
+
+// SignsOf returns those of a scan of a group in which so many rows count, of all.
+func SignsOf(p *ivf.Progress, rows, all int) (s Signs) {
+	const farthest = 20 // widths
+	width, found := p.Width+1e-30, max(float32(p.Found), 0.25)
+	// One or two rows say little: the best match of a rare word can lie in any list, however good an earlier one.
+	bound := p.Bound + max(0, min(p.Leaders-p.Bound, 2*width))
+	near, counted := p.Near[0]+p.Near[1]+p.Near[2]+p.Near[3]+1e-6, min(1, float32(p.Rows)/float32(p.Codes))
+	left := float32(max(1, rows-p.Rows))
+	s = Signs{
+		constant: 1, listsSign: log(float32(p.Lists)), foundSign: log(found),
+		slope:    log(0.02 + max(0, min((p.Next-p.Quarter)/width, farthest))),
+		lateHalf: log((p.Near[0] + 0.3) / near), lateQuarter: log((p.Near[1] + 0.3) / near),
+		unscanned: log(left / (left + float32(p.Rows))),
+		thinness:  log(min(1, float32(p.Rows)/float32(p.Span)*float32(all)/float32(rows))), filling: log(float32(2*p.LateRows) / float32(p.Rows)),
+		gap:        max(-farthest, min((p.Next-bound)/width, farthest)),
+		remoteness: log(min(p.Remoteness, 1e6) + 0.1), typicality: log(p.Typicality),
+		noise: log(max(1e-3, min(p.Noise/width, 1e3))),
+	}
+	s[shortfall] = max(0, -2-s[gap])
+	if excess := float32(p.Hidden)*counted/found - (1 - counted); excess > 0 {
+		s[hidden] = log(1 + excess)
+	}
+	if p.HasOrigin {
+		s[ratio] = log(max(0.2, min(p.Next/max(bound, 1e-30), 20)))
+	}
+	return s
+}
+
+// Unscanned returns the share of the true neighbours that a rule expects in the lists not yet scanned.
+func (s *Signs) Unscanned(rule *ondisk.Rule) float32 {
+	var odds float32
+	for i, sign := range s {
+		odds += rule.Weights[i] * max(rule.Low[i], min(sign, rule.High[i]))
+	}
+	return 1 / (1 + exp(-odds))
+}
+
+// Uncalibrated returns the rule of a group that has none.
+func Uncalibrated() *ondisk.Rule {
+	const margin, limit = 0.6, 1000
+	rule := &ondisk.Rule{Weights: prior, Depth: 1024, Unread: 1, Noise: ondisk.Noise{Bias: 0.5, Scale: 1.5, Doubt: 2}}
+	for i := range prior {
+		rule.Low[i], rule.High[i] = -limit, limit
+	}
+	rule.SetMargins(func(_, _, _ int) float32 { return margin })
+	return rule
+}
+
+var uncalibrated = Uncalibrated()
+
+func ruleOf(c *ondisk.Calibration) *ondisk.Rule {
+	if c.Rule == nil {
+		return uncalibrated
+	}
+	return c.Rule
+}

@@ -1,0 +1,164 @@
+package rerank
+
+import (
+	"slices"
+
+	"example.com/diskann/internal/effort"
+	"example.com/diskann/internal/topk"
+	"example.com/diskann/ivf"
+)
+
+// chooser picks the blocks to read, likeliest first, and keeps what their rows show of the estimates' errors.
+type chooser struct {
+	errors effort.Errors
+	// guesses has one for each of the scanner's candidates.
+	guesses   []effort.Guess
+	prospects []prospect
+	order     []topk.Key
+	// chosen is the prospects of the round under way, by address.
+	chosen []prospect
+	// exact holds the distances of their candidates, as they arrive.
+	exact []float32
+}
+
+// prospect is a run of candidates in one block, and how many of them are expected to be true neighbours.
+type prospect struct {
+	address
+	first, end int32
+	yield      float32
+}
+
+// assess works out each candidate's chance of being a true neighbour, and returns the sum for those that are unread.
+func (s *Searcher) assess() (misses float32) {
+	c, candidates := &s.chooser, s.scanner.Candidates
+	gauge := s.scanner.Gauge(s.scanner.Bound())
+	c.guesses = c.guesses[:0]
+	for i := range candidates {
+		deviation, lift := gauge.Error(&candidates[i])
+		c.guesses = append(c.guesses, c.errors.Guess(candidates[i].Estimate-lift, deviation))
+	}
+	// The k-th distance is known once that many rows have been read, and until then it must be guessed.
+	kth, guessed := s.scanner.AsEstimate(s.best.Bound().Distance()), len(s.read) == 0 && s.scanner.Found() == s.plan.K
+	if guessed {
+		kth = min(kth, effort.KthDistance(c.guesses, candidates, s.scanner.Bound(), s.plan.K))
+	}
+	c.prospects = c.prospects[:0]
+	owed := s.plan.K - s.best.Len() // a search returns k rows, however poor their chances
+	for i := range candidates {
+		candidate := &candidates[i]
+		chance := c.guesses[i].Within(kth)
+		if candidate.Certain() {
+			chance = sure
+		} else if owed > 0 && guessed && s.plan.Radius == NoRadius && candidate.Estimate <= s.scanner.Bound() {
+			chance, owed = sure, owed-1
+		}
+		block := s.blockOf(candidate.Part, candidate.Slot)
+		if last := len(c.prospects) - 1; last >= 0 && c.prospects[last].address == block {
+			c.prospects[last].end++
+			c.prospects[last].yield += chance
+		} else {
+			c.prospects = append(c.prospects, prospect{block, int32(i), int32(i + 1), chance})
+		}
+	}
+	if len(s.read) > 0 {
+		c.prospects = slices.DeleteFunc(c.prospects, func(p prospect) bool { return s.hasRead(p.address) })
+	}
+	for i := range c.prospects {
+		misses += c.prospects[i].yield
+	}
+	return misses
+}
+
+// sure is the yield of a block that is read at any effort.
+const sure = 1e6
+
+// choose returns the fewest blocks, in order, past which at most so many true neighbours are expected.
+func (s *Searcher) choose(allowed float32) []address {
+	c := &s.chooser
+	c.order = c.order[:0]
+	var left float32
+	negligible := allowed / float32(4*len(c.prospects)+1) // these need no sorting
+	for i, p := range c.prospects {
+		if p.yield < negligible {
+			left += p.yield
+		} else {
+			c.order = append(c.order, topk.NewKey(p.yield, uint32(i)))
+		}
+	}
+	topk.Sort(c.order)
+	c.chosen, s.blocks = c.chosen[:0], s.blocks[:0]
+	for _, key := range c.order {
+		if yield := key.Distance(); left+yield <= allowed && yield < sure {
+			left += yield
+		} else {
+			c.chosen = append(c.chosen, c.prospects[key.Item()])
+		}
+	}
+	if len(s.read) == 0 {
+		s.pace.Left(left)
+	}
+	slices.SortFunc(c.chosen, func(a, b prospect) int { return a.compare(b.address) })
+	for _, p := range c.chosen {
+		s.blocks = append(s.blocks, p.address)
+	}
+	s.blocks = slices.Compact(s.blocks)
+	s.read = append(s.read, s.blocks...)
+	slices.Sort(s.read)
+	c.exact = slices.Grow(c.exact[:0], len(c.guesses))[:len(c.guesses)]
+	return s.blocks
+}
+
+// note keeps the distances of those of a block's rows that it was chosen for.
+func (c *chooser) note(block address, firstSlot uint32, distances []float32, candidates []ivf.Candidate) {
+	at, _ := slices.BinarySearchFunc(c.chosen, block, prospect.compare)
+	for ; at < len(c.chosen) && c.chosen[at].address == block; at++ {
+		for i := c.chosen[at].first; i < c.chosen[at].end; i++ {
+			c.exact[i] = distances[candidates[i].Slot-firstSlot]
+		}
+	}
+}
+
+// learn compares the round's distances with their estimates, in an order that does not depend on the disk's.
+func (s *Searcher) learn() {
+	c, gauge := &s.chooser, s.scanner.Gauge(s.scanner.Bound())
+	for _, p := range c.chosen {
+		for i := p.first; i < p.end; i++ {
+			candidate := &s.scanner.Candidates[i]
+			deviation, lift := gauge.Error(candidate)
+			row := effort.Reading{
+				Slot: candidate.Slot, Rank: candidate.Rank, Distance: c.exact[i],
+				Error: (s.scanner.AsEstimate(c.exact[i]) - candidate.Estimate + lift) / deviation,
+				Past:  (candidate.Estimate - s.scanner.Bound()) / deviation,
+			}
+			if !candidate.Certain() {
+				c.errors.Add(row)
+			}
+			if s.plan.Trace != nil {
+				s.plan.Trace.Readings = append(s.plan.Trace.Readings, row)
+			}
+		}
+	}
+	c.chosen = c.chosen[:0]
+}
+
+// beyondSlack returns about how many true neighbours were scanned but did not become candidates:
+// as many as there would be if the last deviation of the slack were repeated past it.
+func (s *Searcher) beyondSlack() float32 {
+	gauge := s.scanner.Gauge(s.scanner.Bound())
+	kth := s.scanner.AsEstimate(s.best.Bound().Distance())
+	var misses, worst float32
+	for i := range s.scanner.Candidates {
+		candidate := &s.scanner.Candidates[i]
+		if candidate.Certain() {
+			continue
+		}
+		deviation, lift := gauge.Error(candidate)
+		edge := gauge.Limit()
+		chance := s.chooser.errors.Guess(edge-lift, deviation).Within(kth)
+		worst = max(worst, chance)
+		if candidate.Estimate > edge-deviation {
+			misses += chance
+		}
+	}
+	return misses + worst/2
+}
