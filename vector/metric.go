@@ -1,5 +1,7 @@
 package vector
 
+import "strings"
+
 // Metric says how a query and a row are compared.
 type Metric uint8
 
@@ -20,8 +22,16 @@ func (m Metric) String() string { return nameOf(metricNames, m) }
 // MarshalText implements encoding.TextMarshaler.
 func (m Metric) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
+// metricSpellings adds the names that Qdrant and others use.
+var metricSpellings = map[string]Metric{
+	"l2": L2, "euclid": L2, "euclidean": L2, "ip": InnerProduct, "dot": InnerProduct, "cosine": Cosine,
+}
+
+// UnmarshalText takes a metric's name in either case, and also "euclid", "euclidean" and "dot".
 func (m *Metric) UnmarshalText(text []byte) error {
+	if metric, ok := metricSpellings[strings.ToLower(string(text))]; ok {
+		text = []byte(metric.String())
+	}
 	return parseName(m, metricNames, "metric", text)
 }
 

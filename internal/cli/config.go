@@ -109,6 +109,9 @@ func (s schema) check(e entry) error {
 			continue
 		}
 		if err := checkValue(flag, flagValue(e.value)); err != nil {
+			if strings.ContainsRune(fmt.Sprint(e.value), noBreakSpace) {
+				err = fmt.Errorf("%w; the value %s", err, noBreakAdvice)
+			}
 			return fmt.Errorf("%s: %w", e.name(), err)
 		}
 	}

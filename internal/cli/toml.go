@@ -19,6 +19,8 @@ import (
 const (
 	maxConfigBytes  = 1 << 20
 	backslashAdvice = `between double quotes a backslash starts an escape, so put a path in 'single quotes'`
+	noBreakSpace    = '\u00a0'
+	noBreakAdvice   = "has a no-break space (U+00A0), as pasted text often does"
 )
 
 // entry is one key of a config file, or with no key, a heading.
@@ -92,7 +94,9 @@ func syntaxError(path string, text []byte, err error) error {
 	switch key, _, isPair := bytes.Cut(line, []byte("=")); {
 	case bytes.ContainsAny(line, "\x00\ufffd"):
 		advice = "; save the file as UTF-8"
-	case bytes.ContainsAny(line, "\u00a0\u200b\u3000“”‘’"):
+	case bytes.ContainsRune(line, noBreakSpace):
+		advice = "; the line " + noBreakAdvice
+	case bytes.ContainsAny(line, "\u200b\u3000“”‘’"):
 		advice = "; the line has curly quotes or an unusual space, as pasted text often does"
 	case bytes.ContainsRune(line, '\\'):
 		advice = "; " + backslashAdvice

@@ -1,0 +1,15 @@
+package vector
+
+import "testing"
+
+func TestMetricsAsOthersSpellThem(t *testing.T) {
+	for name, want := range map[string]Metric{"Cosine": Cosine, "Dot": InnerProduct, "IP": InnerProduct, "Euclid": L2, "L2": L2} {
+		got := Metric(255)
+		if err := got.UnmarshalText([]byte(name)); err != nil || got != want {
+			t.Errorf("%s: got %v, error %v", name, got, err)
+		}
+	}
+	if err := new(Metric).UnmarshalText([]byte("Manhattan")); err == nil {
+		t.Error("Manhattan was accepted")
+	}
+}
