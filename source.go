@@ -48,16 +48,16 @@ type Source = vector.Source
 type Shape = vector.Shape
 
 // FileOptions configures [Files] and [FileAttributes]. Rows, if not 0, takes only the first
-// that many. Column names the vectors in Parquet files that have several lists of numbers.
+// that many. Column names the vectors in files where several columns could be them.
 // IDColumn, PayloadColumns and Attributes are the flags of docs/files.md.
 type FileOptions = vecfile.Options
 
-// Files returns the rows of vector files, one file after another: .fbin, .f16bin,
-// .u8bin, .i8bin, .fvecs, .bvecs or .npy, each perhaps gzipped, or .parquet.
+// Files returns the rows of files, one after another, in any format of docs/files.md. A folder
+// stands for its data files. Arrow files need the package [example.com/diskann/arrowfile] imported.
 func Files(paths []string, opts FileOptions) (Source, error) { return vecfile.Open(paths, opts) }
 
 // FileAttributes returns the ids and payloads of the rows that [Files] returns for the same
-// arguments, from Parquet columns or JSON Lines files. It returns nil if there are none.
+// arguments, from their other columns or from opts.Attributes. It returns nil if there are none.
 func FileAttributes(paths []string, opts FileOptions) (Attributes, error) {
 	return vecfile.OpenAttributes(paths, opts)
 }

@@ -9,10 +9,11 @@ import (
 
 	"example.com/diskann"
 	"example.com/diskann/internal/cli"
+	"example.com/diskann/internal/vecfile"
 )
 
 type command struct {
-	Files     []string `arg:"" optional:"" name:"file" help:"Vectors: .fbin, .f16bin, .u8bin, .i8bin, .fvecs, .bvecs or .npy, optionally gzipped, or .parquet. Without ids, rows are numbered across the files."`
+	Files     []string `arg:"" optional:"" name:"file" help:"Files or folders of vectors: Parquet, Arrow, CSV, JSON Lines, .npy, .npz, .safetensors, .fbin, .fvecs and others. Without ids, rows are numbered across the files."`
 	Out       string   `placeholder:"DIR" help:"The index's folder."`
 	Overwrite bool     `help:"Build in a folder that is not empty. An index there is replaced; other files are kept."`
 	cli.BuildSettings
@@ -46,16 +47,19 @@ func (c *command) Run(ctx context.Context) error {
 	if len(c.Files) == 0 {
 		shape := diskann.Shape{Rows: int(c.Rows), Dim: int(c.Dim), Element: c.Element}
 		plan, err := diskann.PlanBuild(cmp.Or(c.Out, "."), shape, opts)
-		return c.printPlan(plan, err, shape, opts)
+		return c.printPlan(plan, err, shape, opts, vecfile.Summary{})
 	}
-	src, attributes, err := c.OpenFiles(c.Files)
+	input, err := c.OpenInput(c.Files)
 	if err != nil {
 		return err
 	}
-	if opts.Attributes = attributes; c.DryRun {
+	src := input.Source
+	opts.Attributes = input.Attributes
+	if c.DryRun {
 		plan, err := diskann.PlanBuildFrom(cmp.Or(c.Out, "."), src, opts)
-		return c.printPlan(plan, err, src.Shape(), opts)
+		return c.printPlan(plan, err, src.Shape(), opts, input.Summary)
 	}
+	cli.Announce(input.Summary)
 	var summary string
 	err = c.Profile(func() (err error) {
 		summary, err = cli.Build(ctx, c.Out, src, opts)

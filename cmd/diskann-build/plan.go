@@ -9,7 +9,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"example.com/diskann"
+	_ "example.com/diskann/arrowfile"
 	"example.com/diskann/internal/cli"
+	"example.com/diskann/internal/vecfile"
 	"example.com/diskann/vector"
 )
 
@@ -21,14 +23,20 @@ type planFlags struct {
 }
 
 // printPlan prints even a plan that does not fit, and then returns why it does not.
-func (f planFlags) printPlan(plan *diskann.Plan, err error, shape diskann.Shape, opts diskann.BuildOptions) error {
+func (f planFlags) printPlan(plan *diskann.Plan, err error, shape diskann.Shape, opts diskann.BuildOptions, taken vecfile.Summary) error {
 	if plan == nil {
 		return err
 	}
 	if f.JSON {
-		return cmp.Or(cli.PrintJSON(plan), err)
+		return cmp.Or(cli.PrintJSON(struct {
+			*diskann.Plan
+			Input vecfile.Summary `json:"input,omitzero"`
+		}{plan, taken}), err)
 	}
 	cli.PrintField("rows", "%s of %d %v", humanize.Comma(int64(shape.Rows)), shape.Dim, shape.Element)
+	for _, field := range taken.Fields() {
+		cli.PrintField(field[0], "%s", field[1])
+	}
 	if firstErr := printFirstRow(opts.Attributes); firstErr != nil {
 		return firstErr
 	}
@@ -48,11 +56,6 @@ func (f planFlags) printPlan(plan *diskann.Plan, err error, shape diskann.Shape,
 
 // printFirstRow shows what the rows will carry, which gives away a column that was not taken as meant.
 func printFirstRow(attributes diskann.Attributes) error {
-	if attributes != nil && attributes.HasIDs() {
-		cli.PrintField("ids", "from the files")
-	} else {
-		cli.PrintField("ids", "the rows' numbers, from 0")
-	}
 	if attributes == nil {
 		return nil
 	}

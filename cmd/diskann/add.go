@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"example.com/diskann"
+	_ "example.com/diskann/arrowfile"
 	"example.com/diskann/internal/cli"
 	"example.com/diskann/internal/ingest"
 	"example.com/diskann/internal/progress"
@@ -30,14 +31,16 @@ func (c *addCommand) Help() string {
 }
 
 func (c *addCommand) Run(ctx context.Context, parsed *kong.Context) error {
-	src, attributes, err := c.OpenFiles(c.Files)
+	files, err := c.OpenInput(c.Files)
 	if err != nil {
 		return err
 	}
-	input := ingest.Input{Source: src, Attributes: attributes}
+	src := files.Source
+	input := ingest.Input{Source: src, Attributes: files.Attributes}
 	if input.HasIDs() && c.FirstID != nil {
 		return errors.New("--first-id numbers rows without ids, and these have their own; --id-column none ignores them")
 	}
+	cli.Announce(files.Summary)
 	_, err = diskann.Describe(c.Dir)
 	if errors.Is(err, diskann.ErrNotIndex) {
 		if c.FirstID == nil {

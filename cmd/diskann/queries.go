@@ -10,7 +10,7 @@ import (
 
 type queryFlags struct {
 	Limit       cli.Count `placeholder:"N" help:"Take only the first N queries."`
-	QueryColumn string    `placeholder:"NAME" help:"The column of queries in a Parquet file (default: the only one)."`
+	QueryColumn string    `placeholder:"NAME" help:"The column of queries in a file that has several (default: the one that is plainly vectors)."`
 }
 
 func (f queryFlags) openQueries(path string) (diskann.Source, error) {

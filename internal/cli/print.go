@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 )
 
@@ -12,8 +13,10 @@ func PrintJSON(value any) error { return json.NewEncoder(os.Stdout).Encode(value
 
 // PrintField prints one line of a two-column report.
 func PrintField(name, format string, args ...any) {
-	fmt.Printf("%-12s%s\n", name, fmt.Sprintf(format, args...))
+	printField(os.Stdout, name, fmt.Sprintf(format, args...))
 }
+
+func printField(out io.Writer, name, value string) { fmt.Fprintf(out, "%-12s%s\n", name, value) }
 
 // PreviewPayload returns a space and the start of a payload on one line, or nothing if there is none.
 func PreviewPayload(payload []byte) string {

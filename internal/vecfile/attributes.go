@@ -4,13 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"math"
-	"math/big"
 	"slices"
-	"strconv"
 
-	"example.com/diskann/internal/filter"
 	"example.com/diskann/vector"
 )
 
@@ -46,49 +41,82 @@ func (o Options) namedColumns() []string {
 	return slices.DeleteFunc(slices.Clone(o.PayloadColumns), func(name string) bool { return name == allColumns })
 }
 
-// OpenAttributes returns the ids and payloads of the rows that Open takes from the same
-// arguments, or nil if there are none. It holds no file open. It reads the first row of
-// each Parquet file, and counts the rows of opts.Attributes.
-func OpenAttributes(paths []string, opts Options) (vector.Attributes, error) {
-	if len(opts.Attributes) == 0 && !slices.ContainsFunc(paths, isParquet) {
-		if opts.needsIDs() || len(opts.namedColumns()) > 0 {
-			return nil, errors.New("--id-column and --payload-columns need Parquet files, or --attributes FILE")
-		}
-		return nil, nil
+// Input is the rows of some files.
+type Input struct {
+	Source     vector.Source
+	Attributes vector.Attributes // nil if there are none
+	Summary    Summary
+}
+
+// OpenInput is [Open] with the rows' ids and payloads. It holds no file open. It reads
+// those of each file's first row, and counts the rows of opts.Attributes.
+func OpenInput(paths []string, opts Options) (Input, error) {
+	if err := checkHasColumns(paths, opts); err != nil {
+		return Input{}, err
 	}
 	src, err := open(paths, opts, "--rows", "--column")
 	if err != nil {
-		return nil, err
+		return Input{}, err
 	}
-	a := &attributes{rows: src.shape.Rows}
-	if len(opts.Attributes) == 0 {
-		a.main, err = parquetTable(src, opts)
-	} else if a.main, err = besideTable(a.rows, opts); err == nil && !a.main.hasIDs {
-		opts.PayloadColumns = []string{None}
-		if a.ids, err = parquetTable(src, opts); err == nil && !a.ids.hasIDs {
-			a.ids = nil
+	own, beside, ownOpts := new(chain), new(chain), opts
+	a := &attributes{rows: src.shape.Rows, main: own}
+	if len(opts.Attributes) > 0 {
+		if err := beside.addBeside(a.rows, opts); err != nil {
+			return Input{}, err
+		}
+		a.main, ownOpts.PayloadColumns = beside, []string{None}
+		if beside.hasIDs {
+			ownOpts.IDColumn = None
 		}
 	}
-	switch {
-	case err != nil:
-		return nil, err
-	case opts.needsIDs() && !a.HasIDs():
-		return nil, fmt.Errorf("%s: has no key %q to take the ids from", a.Locate(0), opts.IDColumn)
-	case !a.HasIDs() && !a.main.hasPayloads:
-		return nil, nil
+	if err := own.add(src.files, ownOpts); err != nil {
+		return Input{}, err
 	}
-	return a, nil
+	if a.main == beside && own.hasIDs {
+		a.ids = own
+	}
+	in := Input{Source: src, Summary: summarize(src, own, beside)}
+	switch {
+	case opts.needsIDs() && !a.HasIDs():
+		return Input{}, fmt.Errorf("%s: has no key %q to take the ids from", a.Locate(0), opts.IDColumn)
+	case a.HasIDs() || a.main.hasPayloads:
+		in.Attributes = a
+	}
+	return in, nil
 }
 
-// attributes takes all from one table, or the ids from a second.
+// OpenAttributes returns the ids and payloads of the rows that Open takes from the same arguments, or nil if there are none.
+func OpenAttributes(paths []string, opts Options) (vector.Attributes, error) {
+	if areBare(paths, opts) { // opening them may take a pass
+		return nil, checkHasColumns(paths, opts)
+	}
+	in, err := OpenInput(paths, opts)
+	return in.Attributes, err
+}
+
+func areBare(paths []string, opts Options) bool {
+	return len(opts.Attributes) == 0 && !slices.ContainsFunc(paths, func(path string) bool {
+		ext, _ := extension(path)
+		return bareFormats[ext] == nil
+	})
+}
+
+func checkHasColumns(paths []string, opts Options) error {
+	if areBare(paths, opts) && (opts.needsIDs() || len(opts.namedColumns()) > 0) {
+		return errors.New("--id-column and --payload-columns need files with columns, or --attributes FILE")
+	}
+	return nil
+}
+
+// attributes takes all from one chain, or the ids from a second.
 type attributes struct {
 	rows      int
-	main, ids *table
+	main, ids *chain
 }
 
 func (a *attributes) HasIDs() bool { return cmp.Or(a.ids, a.main).hasIDs }
 
-func (a *attributes) Locate(row int) string { return cmp.Or(a.ids, a.main).locate(row) }
+func (a *attributes) Locate(row int) string { return locate(cmp.Or(a.ids, a.main).files, row) }
 
 // PassMemory returns the most that Each holds.
 func (a *attributes) PassMemory() int64 {
@@ -99,7 +127,7 @@ func (a *attributes) PassMemory() int64 {
 }
 
 func (a *attributes) Each(visit func(id vector.ID, payload []byte) error) error {
-	main, ids := tablePass{table: a.main}, tablePass{table: a.ids}
+	main, ids := chainPass{chain: a.main}, chainPass{chain: a.ids}
 	defer main.close()
 	defer ids.close()
 	for range a.rows {
@@ -117,138 +145,4 @@ func (a *attributes) Each(visit func(id vector.ID, payload []byte) error) error 
 		}
 	}
 	return nil
-}
-
-// record is one row's attributes. The payload is valid until the next is read.
-type record struct {
-	id      vector.ID
-	payload []byte
-}
-
-// recordReader reads the records of one file. The caller knows how many there are.
-type recordReader interface {
-	next() (record, error)
-	io.Closer
-}
-
-// part is the records taken from one file.
-type part struct {
-	path   string
-	rows   int
-	open   func() (recordReader, error)
-	locate func(row int) string // within the file
-	memory func() int64         // that its reader holds
-}
-
-// table is the concatenation of parts.
-type table struct {
-	parts               []part
-	hasIDs, hasPayloads bool
-}
-
-// add appends a part, which must agree with the others on having ids.
-func (t *table) add(p part, hasIDs bool) error {
-	if len(t.parts) > 0 && hasIDs != t.hasIDs {
-		with, without := p.path, t.parts[0].path
-		if t.hasIDs {
-			with, without = without, with
-		}
-		return fmt.Errorf("%s: has no ids, but %s has; --id-column %s numbers all the rows", without, with, None)
-	}
-	t.parts, t.hasIDs = append(t.parts, p), hasIDs
-	return nil
-}
-
-func (t *table) memory() (most int64) {
-	for _, p := range t.parts {
-		most = max(most, p.memory())
-	}
-	return most
-}
-
-func (t *table) locate(row int) string {
-	parts := t.parts
-	for len(parts) > 1 && row >= parts[0].rows {
-		row, parts = row-parts[0].rows, parts[1:]
-	}
-	return parts[0].path + ": " + parts[0].locate(row)
-}
-
-// tablePass reads a table with one file open at a time.
-type tablePass struct {
-	*table
-	reader          recordReader
-	row, begun, end int // the next row, the parts opened, and the row after them
-}
-
-func (p *tablePass) next() (r record, err error) {
-	for p.row == p.end {
-		p.close()
-		next := p.parts[p.begun]
-		if p.reader, err = next.open(); err != nil {
-			p.reader = nil
-			return r, inFile(next.path, err)
-		}
-		p.begun, p.end = p.begun+1, p.end+next.rows
-	}
-	if r, err = p.reader.next(); err == nil {
-		err = checkPayload(r.payload)
-	}
-	if err != nil {
-		return r, fmt.Errorf("%s: %w", p.locate(p.row), err)
-	}
-	if !p.hasIDs {
-		r.id = vector.Number(uint64(p.row))
-	}
-	p.row++
-	return r, nil
-}
-
-func (p *tablePass) close() {
-	if p.reader != nil {
-		_ = p.reader.Close()
-	}
-}
-
-var errLongPayload = fmt.Errorf("the payload is over the limit of %d bytes; --payload-columns names the columns to keep", filter.MaxPayloadBytes)
-
-func checkPayload(payload []byte) error {
-	if len(payload) > filter.MaxPayloadBytes {
-		return errLongPayload
-	}
-	return filter.CheckPayload(payload)
-}
-
-// maxExactFloat is where float64 starts to skip whole numbers.
-const maxExactFloat = 1 << 53
-
-// parseID reads an id from its JSON text. Above maxFloat, a number that is not written
-// as an integer may have been rounded.
-func parseID(text []byte, maxFloat float64) (id vector.ID, err error) {
-	if text[0] == '"' {
-		if id.UnmarshalJSON(text) == nil {
-			return id, nil
-		}
-	} else if n, err := strconv.ParseUint(string(text), 10, 64); err == nil {
-		return vector.Number(n), nil
-	}
-	switch float, notNumber := strconv.ParseFloat(string(text), 64); {
-	case string(text) == "null":
-		return id, errors.New("the id is null")
-	case notNumber != nil:
-		return id, fmt.Errorf("the id %.50s is neither a UUID nor a whole number; "+
-			"--id-column %s numbers the rows from 0 and keeps this column in the payload", text, None)
-	case float < 0:
-		return id, fmt.Errorf("the id %.50s is negative", text)
-	case float >= math.MaxUint64:
-		return id, fmt.Errorf("the id %.50s is above 2^64-1", text)
-	}
-	exact, ok := new(big.Rat).SetString(string(text))
-	if !ok || !exact.IsInt() {
-		return id, fmt.Errorf("the id %.50s is not a whole number", text)
-	}
-	if exact.Cmp(new(big.Rat).SetFloat64(maxFloat)) > 0 {
-		return id, fmt.Errorf("the id %.50s is a float too large to be exact; save the ids as integers or strings", text)
-	}
-	return vector.Number(exact.Num().Uint64()), nil
 }

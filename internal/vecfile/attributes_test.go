@@ -88,7 +88,7 @@ func TestParquetColumnsAreChosen(t *testing.T) {
 	_, err := OpenAttributes([]string{fixturePath("pyarrow-groups"), fixturePath("polars-array")}, Options{})
 	wantError(t, err, "polars-array.parquet: has no ids, but", "--id-column none")
 	_, err = OpenAttributes([]string{someVectors(t, 1)}, Options{IDColumn: "id"})
-	wantError(t, err, "need Parquet files, or --attributes")
+	wantError(t, err, "need files with columns, or --attributes")
 	wantRecords(t, someVectors(t, 1), Options{})
 }
 
@@ -306,6 +306,6 @@ func TestParquetBesideVectors(t *testing.T) {
 	wantRecords(t, someVectors(t, 3), Options{Attributes: both, Rows: 2, IDColumn: None}, `0 {"id":7,"city":"Oslo"}`, `1 {"id":8,"city":"Rome"}`)
 	_, err := readRecords([]string{someVectors(t, 2)}, Options{Attributes: both})
 	wantError(t, err, "3 rows for 2 vectors")
-	_, err = readRecords([]string{someVectors(t, 2)}, Options{Attributes: []string{first, "more.jsonl"}})
-	wantError(t, err, "more.jsonl: is not Parquet")
+	mixed := withLines(t, Options{Attributes: []string{first}}, `{"id":8}`)
+	wantRecords(t, someVectors(t, 2), mixed, `7 {"city":"Oslo"}`, "8")
 }

@@ -4,60 +4,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strings"
 
 	"example.com/diskann/vector"
 )
 
-// A format reads a file's header and describes its first rows, up to limit.
-type format func(s *stream, limit int) (*file, error)
-
-// formats returns the formats by extension. Those that have columns read the given one.
-func formats(column string) map[string]format {
-	all := map[string]format{
-		".fvecs":   vecsFormat(vector.Float32),
-		".bvecs":   vecsFormat(vector.Uint8),
-		".npy":     npyFormat,
-		".parquet": parquetFormat(column),
-	}
-	for element, ext := range binExtensions {
-		all[ext] = binFormat(vector.Element(element))
-	}
-	return all
-}
-
 // file is the part of one file that a source takes.
 type file struct {
 	vector.Shape
-	path   string
-	whole  bool  // no row is left out
-	offset int64 // of the first row
-	// decode turns a stream, read up to offset, into bare rows. It is nil where they already are.
+	input
+	whole       bool // no row is left out
+	checksummed bool // its format has a checksum after the last row
+	// decode turns a stream into bare rows.
 	decode func(*stream) io.Reader
 	// memory returns what decode holds. It is nil where that is little.
 	memory func() int64
-}
+	// place names a row within the file.
+	place func(row int) string
 
-func inspect(path, column string, limit int) (*file, error) {
-	s, err := openStream(path)
-	if err != nil {
-		return nil, err
-	}
-	defer s.Close()
-	ext, _ := extension(path)
-	format, ok := formats(column)[ext]
-	if !ok {
-		known := strings.Join(slices.Sorted(maps.Keys(formats(column))), " ")
-		return nil, fmt.Errorf("unknown extension %q: want one of %s, optionally followed by .gz", ext, known)
-	}
-	f, err := format(s, limit)
-	if err != nil {
-		return nil, err
-	}
-	f.path = path
-	return f, nil
+	vectors    Column // without a name if the file holds nothing else
+	attributes func(*file, Options) (part, error)
+	skipped    []string // what the file holds beside its rows
 }
 
 func checkDim(dim int) error {
@@ -68,13 +34,13 @@ func checkDim(dim int) error {
 }
 
 // takeRows sets how many rows to take from a file whose header promises a
-// count, each of storedBytes. A gzipped file's length is checked when it is read.
-func (f *file) takeRows(s *stream, promised, storedBytes, limit int) error {
+// count, each of storedBytes, from offset on. A gzipped file's length is checked when it is read.
+func (f *file) takeRows(s *stream, offset int64, promised, storedBytes, limit int) error {
 	f.Rows, f.whole = min(promised, limit), promised <= limit
 	if s.gzipped {
 		return nil
 	}
-	body := int(s.size - f.offset)
+	body := int(s.size - offset)
 	held := body / storedBytes
 	if held < f.Rows {
 		return &croppedError{fmt.Sprintf("header promises %d rows", promised), held}
@@ -101,15 +67,15 @@ func (f *file) open() (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := readHeader(s, make([]byte, f.offset)); err != nil {
-		_ = s.Close()
-		return nil, err
+	return &fileReader{file: f, stream: s, rows: f.decode(s), left: f.Rows * f.RowBytes()}, nil
+}
+
+// locate names a row of the concatenation of files.
+func locate(files []*file, row int) string {
+	for len(files) > 1 && row >= files[0].Rows {
+		row, files = row-files[0].Rows, files[1:]
 	}
-	r := &fileReader{file: f, stream: s, rows: s.Reader, left: f.Rows * f.RowBytes()}
-	if f.decode != nil {
-		r.rows = f.decode(s)
-	}
-	return r, nil
+	return files[0].path + ": " + files[0].place(row)
 }
 
 // fileReader yields exactly the rows that were taken from a file, or fails.
@@ -139,9 +105,9 @@ func (r *fileReader) Read(buf []byte) (int, error) {
 	return n, nil
 }
 
-// checkEnd reads past the last row, which is when gzip compares its checksum.
+// checkEnd reads past the last row, which is when gzip and zip compare their checksums.
 func (r *fileReader) checkEnd() error {
-	if !r.file.whole || !r.stream.gzipped {
+	if !r.file.whole || !r.stream.gzipped && !r.file.checksummed {
 		return nil
 	}
 	switch _, err := io.ReadFull(r.rows, make([]byte, 1)); {
@@ -150,7 +116,7 @@ func (r *fileReader) checkEnd() error {
 	case errors.Is(err, io.EOF):
 		return nil
 	case endedEarly(err):
-		return errors.New("ends before its gzip checksum")
+		return errors.New("ends before its checksum")
 	default:
 		return err
 	}

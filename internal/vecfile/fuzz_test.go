@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +17,7 @@ import (
 
 // FuzzOpen checks that any file yields exactly the rows that it announces, or an error that names it.
 func FuzzOpen(f *testing.F) {
-	extensions := slices.Sorted(maps.Keys(formats("")))
+	extensions := slices.Concat(slices.Sorted(maps.Keys(bareFormats)), slices.Sorted(maps.Keys(tableFormats)))
 	seed := func(ext string, data []byte) {
 		f.Add(uint8(slices.Index(extensions, ext)), false, uint8(0), data)
 		f.Add(uint8(slices.Index(extensions, ext)), true, uint8(1), data)
@@ -30,6 +32,13 @@ func FuzzOpen(f *testing.F) {
 	seed(".npy", npyFile("<f4", "False", "(9223372036854775807, 3)", nil))
 	seed(".parquet", fixtureBytes(f, "pyarrow-groups"))
 	seed(".parquet", fixtureBytes(f, "pyarrow-int8"))
+	for _, name := range []string{"several.npz", "bfloat16.safetensors", "spreadsheet.csv", "pandas.tsv", "word2vec.vec", "array.json", "pandas.jsonl"} {
+		data, err := os.ReadFile(filepath.Join("testdata", "saved", name))
+		if err != nil {
+			f.Fatal(err)
+		}
+		seed(filepath.Ext(name), data)
+	}
 	f.Fuzz(func(t *testing.T, format uint8, compress bool, rows uint8, data []byte) {
 		name := "a" + extensions[int(format)%len(extensions)]
 		if compress {
@@ -116,9 +125,9 @@ func FuzzJSONLines(f *testing.F) {
 	f.Fuzz(func(t *testing.T, id, column, text string) {
 		opts := Options{IDColumn: id, PayloadColumns: strings.Fields(column), Attributes: []string{write(t, "a.jsonl", []byte(text))}}
 		wantRecordsOrError(t, opts.Attributes[0], vectors, opts)
-		r := jsonReader{opts: opts, named: opts.namedColumns()}
-		if line := bytes.TrimSpace([]byte(text)); len(line) > 0 {
-			if got, _, err := r.parse(line); err == nil && got.payload != nil && (!json.Valid(got.payload) || !utf8.Valid(got.payload)) {
+		r := jsonRecords{jsonRows: &jsonRows{row: bytes.TrimSpace([]byte(text))}, opts: opts, named: opts.namedColumns()}
+		if line := r.row; len(line) > 0 {
+			if got, _, err := r.parse(); err == nil && got.payload != nil && (!json.Valid(got.payload) || !utf8.Valid(got.payload)) {
 				t.Errorf("%q gives %q", line, got.payload)
 			}
 		}

@@ -2,76 +2,111 @@ package vecfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"math"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"codeberg.org/sbinet/npyio/npy"
 
+	"example.com/diskann/internal/filter"
 	"example.com/diskann/vector"
 )
 
-const (
-	maxNpyHeaderBytes = 1 << 16
-	// The buffers that convert and transpose an array.
-	npyChunkBytes, npyBandBytes = 256 << 10, 4 << 20
-)
+const maxNpyHeaderBytes = 1 << 16
 
-// npyType is how an array stores a value, and the element that it becomes.
-type npyType struct {
-	size      int
-	element   vector.Element
-	bigEndian bool
+var npyNumbers = map[string]string{
+	"f8": "float64", "f4": "float32", "f2": "float16",
+	"V2": "bfloat16", // NumPy has no such type, and this is how ml_dtypes and JAX save it
+	"i8": "int64", "i4": "int32", "i2": "int16", "i1": "int8",
+	"u8": "uint64", "u4": "uint32", "u2": "uint16", "u1": "uint8",
 }
 
-var npyTypes = map[string]npyType{
-	"f8": {size: 8, element: vector.Float32},
-	"f4": {size: 4, element: vector.Float32},
-	"f2": {size: 2, element: vector.Float16},
-	"u1": {size: 1, element: vector.Uint8},
-	"i1": {size: 1, element: vector.Int8},
-}
+const pickled = "pickled objects"
 
 // npyFormat reads NumPy arrays of shape (rows, dim), or (dim,) for one row.
-func npyFormat(s *stream, limit int) (*file, error) {
-	header, headerBytes, err := readNpyHeader(s)
+func npyFormat(s *stream, want request) (*file, error) {
+	a, offset, err := readNpy(s)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.typeName == pickled:
+		return nil, errors.New(`has dtype "|O", which is pickled objects, as from a pandas column of vectors: save numpy.stack of it`)
+	case a.number.size == 0:
+		return nil, fmt.Errorf("has dtype %q: want floats or integers", a.typeName)
+	case len(a.shape) == 1:
+		a.shape = []int{1, a.shape[0]}
+	}
+	f, err := a.vectors()
+	switch {
+	case err != nil:
+		return nil, err
+	case a.fortran && s.gzipped:
+		return nil, errors.New("is in Fortran order, which cannot be read through gzip; decompress it first")
+	}
+	if need := offset + int64(f.Rows*f.Dim*a.itemBytes); a.fortran && s.size < need {
+		return nil, fmt.Errorf("has %d bytes, but its header's %d rows in Fortran order need %d", s.size, f.Rows, need)
+	}
+	return f, f.takeRows(s, offset, f.Rows, f.Dim*a.itemBytes, want.limit)
+}
+
+var idsName = regexp.MustCompile(`(?i)(^|[^a-z])ids?$`)
+
+// npyColumnFormat reads an array as one column, which is named after the file. It is the ids if that name ends in "ids".
+func npyColumnFormat(s *stream, want request) (*file, error) {
+	a, _, err := readNpy(s)
 	if err != nil {
 		return nil, err
 	}
-	dtype, err := parseNpyType(header.Descr.Type)
+	if a.typeName == pickled {
+		return nil, errors.New("holds pickled objects: save array.astype(str) in their place")
+	}
+	a.name, _, _ = strings.Cut(filepath.Base(s.file.Name()), ".")
+	if idsName.MatchString(a.name) && want.IDColumn != a.name {
+		a.name = "id"
+	}
+	return arraysFile([]array{a}, want)
+}
+
+// readNpy reads a header, and returns the array and where its values start.
+func readNpy(r io.Reader) (array, int64, error) {
+	header, size, err := readNpyHeader(r)
 	if err != nil {
-		return nil, err
+		return array{}, 0, err
 	}
-	shape := header.Descr.Shape
-	if len(shape) == 1 {
-		shape = []int{1, shape[0]}
-	}
-	if len(shape) != 2 || shape[0] < 0 || shape[0] > math.MaxInt/(8*vector.MaxDim) {
-		return nil, fmt.Errorf("has shape %v: want rows × dimensions", header.Descr.Shape)
-	}
-	rows, dim := shape[0], shape[1]
-	if err := checkDim(dim); err != nil {
-		return nil, err
-	}
-	f := &file{Shape: vector.Shape{Dim: dim, Element: dtype.element}, offset: int64(headerBytes)}
-	f.decode = func(s *stream) io.Reader { return dtype.convert(s) }
-	if header.Descr.Fortran {
-		if s.gzipped {
-			return nil, errors.New("is in Fortran order, which cannot be read through gzip; decompress it first")
+	a := array{arrayType: parseNpyType(header.Descr.Type), shape: header.Descr.Shape, fortran: header.Descr.Fortran}
+	a.values = func(s *stream) (io.Reader, error) {
+		if a.fortran && !s.gzipped {
+			return io.NewSectionReader(s.file, int64(size), s.size), nil
 		}
-		if want := f.offset + int64(rows*dim*dtype.size); s.size < want {
-			return nil, fmt.Errorf("has %d bytes, but its header's %d rows in Fortran order need %d", s.size, rows, want)
-		}
-		f.decode = func(s *stream) io.Reader {
-			return dtype.convert(transpose(io.NewSectionReader(s.file, f.offset, s.size), rows, dim, dtype.size))
-		}
-		f.memory = func() int64 { return int64(npyBandBytes + npyBandBytes/dim) }
+		return s.Reader, readHeader(s, make([]byte, size))
 	}
-	return f, f.takeRows(s, rows, dim*dtype.size, limit)
+	return a, int64(size), nil
+}
+
+func parseNpyType(descr string) arrayType {
+	descr = strings.Trim(descr, `'"`)
+	code, bigEndian := strings.TrimLeft(descr, "<>|="), strings.HasPrefix(descr, ">")
+	length, err := strconv.Atoi(strings.TrimLeft(code, "SU"))
+	switch isString := err == nil && length > 0 && length <= filter.MaxPayloadBytes; {
+	case npyNumbers[code] != "":
+		t := numberType(npyNumbers[code])
+		t.bigEndian = bigEndian
+		return t
+	case code == "b1":
+		return boolType
+	case code == "O":
+		return arrayType{typeName: pickled}
+	case isString && code[0] == 'S':
+		return bytesType(length)
+	case isString && code[0] == 'U' && !bigEndian:
+		return runesType(length)
+	}
+	return arrayType{typeName: descr}
 }
 
 // readNpyHeader shields npyio, which allocates whatever length a file claims
@@ -103,84 +138,6 @@ func readNpyHeader(r io.Reader) (header npy.Header, size int, err error) {
 		return header, 0, fmt.Errorf("%w: %q", malformed, err.Error())
 	}
 	return parsed.Header, len(start) - unread.Len(), nil
-}
-
-func parseNpyType(descr string) (npyType, error) {
-	descr = strings.Trim(descr, `'"`)
-	dtype, ok := npyTypes[strings.TrimLeft(descr, "<>|=")]
-	if descr == "|O" {
-		return dtype, errors.New(`has dtype "|O", which is pickled objects, as from a pandas column of vectors: save numpy.stack of it`)
-	} else if !ok {
-		return dtype, fmt.Errorf("has dtype %q: want float32, float64, float16, uint8 or int8", descr)
-	}
-	dtype.bigEndian = descr[0] == '>'
-	return dtype, nil
-}
-
-// convert yields the values of r as little-endian elements.
-func (t npyType) convert(r io.Reader) io.Reader {
-	narrow := t.size != t.element.Size()
-	if !t.bigEndian && !narrow {
-		return r
-	}
-	buf := make([]byte, npyChunkBytes)
-	return &chunkReader{next: func() ([]byte, error) {
-		n, err := fill(r, buf)
-		values := buf[:n-n%t.size]
-		if t.bigEndian {
-			for value := range slices.Chunk(values, t.size) {
-				slices.Reverse(value)
-			}
-		}
-		if narrow {
-			values = narrowFloats(values)
-		}
-		return values, err
-	}}
-}
-
-// fill is io.ReadFull, except that it tells a clean end (io.EOF) from a cut gzip stream.
-func fill(r io.Reader, buf []byte) (n int, err error) {
-	for n < len(buf) && err == nil {
-		var got int
-		got, err = r.Read(buf[n:])
-		n += got
-	}
-	return n, err
-}
-
-// narrowFloats turns float64 into float32, in place.
-func narrowFloats(data []byte) []byte {
-	for i := range len(data) / 8 {
-		wide := math.Float64frombits(binary.LittleEndian.Uint64(data[8*i:]))
-		binary.LittleEndian.PutUint32(data[4*i:], math.Float32bits(float32(wide)))
-	}
-	return data[:len(data)/2]
-}
-
-// transpose yields the rows of an array that is stored column by column. It
-// reads a band of rows at a time, with one read per column.
-func transpose(columns io.ReaderAt, rows, dim, size int) io.Reader {
-	bandRows := min(rows, npyBandBytes/(dim*size))
-	band := make([]byte, bandRows*dim*size)
-	column := make([]byte, bandRows*size)
-	first := 0
-	return &chunkReader{next: func() ([]byte, error) {
-		count := min(bandRows, rows-first)
-		if count == 0 {
-			return nil, io.EOF
-		}
-		for d := range dim {
-			if _, err := columns.ReadAt(column[:count*size], int64((d*rows+first)*size)); err != nil {
-				return nil, err
-			}
-			for row := range count {
-				copy(band[(row*dim+d)*size:], column[row*size:][:size])
-			}
-		}
-		first += count
-		return band[:count*dim*size], nil
-	}}
 }
 
 // npyHeader returns a header whose length does not depend on the shape.

@@ -1,9 +1,10 @@
 package vecfile
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/parquet-go/parquet-go"
@@ -11,65 +12,117 @@ import (
 	"example.com/diskann/vector"
 )
 
-// errNoRows marks a file that is sound but has no row to tell its dimension,
-// as some parts of a partitioned table are.
-var errNoRows = errors.New("has no rows")
-
-// parquetFormat reads the named column of a Parquet file, or its only column of vectors.
-func parquetFormat(column string) format {
-	return func(s *stream, limit int) (*file, error) {
-		first, err := openParquet(s, column, 0)
-		if err != nil {
-			return nil, err
-		}
-		// A list's length is not in the schema, so the first row gives it.
-		for first.row == 0 && err == nil {
-			_, err = first.next()
-		}
-		if first.row == 0 {
-			if errors.Is(err, io.EOF) {
-				err = errNoRows
-			}
-			return nil, err
-		}
-		dim, rows, leaf := first.dim, first.promised, first.column.leaf.Index()
-		return &file{
-			Shape:  vector.Shape{Rows: min(rows, limit), Dim: dim, Element: first.column.element},
-			whole:  rows <= limit,
-			memory: parquetMemory(s.file.Name(), []int{leaf}, limit),
-			decode: func(s *stream) io.Reader {
-				r, err := openParquet(s, column, dim)
-				return &chunkReader{next: r.next, err: err}
-			},
-		}, nil
-	}
-}
-
-// openParquet reads the footer, and returns a reader of rows that have dim
-// dimensions, or as many as the first if dim is 0.
-func openParquet(s *stream, name string, dim int) (_ *parquetReader, err error) {
+// parquetFormat reads the footer, and the first row of the columns that may be the vectors.
+func parquetFormat(s *stream, want request) (_ *file, err error) {
 	defer reportPanic(&err)
-	table, err := readFooter(s)
+	footer, err := readFooter(s)
 	if err != nil {
 		return nil, err
 	}
-	r := &parquetReader{groups: table.RowGroups(), dim: dim}
-	for _, group := range r.groups {
-		if r.promised += int(group.NumRows()); group.NumRows() < 0 || r.promised < 0 {
+	rows := 0
+	for _, group := range footer.RowGroups() {
+		if rows += int(group.NumRows()); group.NumRows() < 0 || rows < 0 {
 			return nil, damagedParquet("a row count is out of range")
 		}
 	}
-	r.column, err = chooseColumn(table, name)
-	return r, err
+	if rows == 0 {
+		return nil, errNoRows
+	}
+	f := &file{Shape: vector.Shape{Rows: min(rows, want.limit)}, whole: rows <= want.limit}
+	vectorLeaf := -1
+	if want.vectors {
+		if vectorLeaf, err = takeParquetVectors(f, footer, want); err != nil {
+			return nil, err
+		}
+		path := s.file.Name()
+		f.memory = sync.OnceValue(func() int64 { return measurePages(path, []int{vectorLeaf}, f.Rows) })
+	}
+	f.attributes = parquetTable(footer, f, vectorLeaf).part
+	return f, nil
 }
 
-func readFooter(s *stream) (*parquet.File, error) {
+// takeParquetVectors chooses the column of vectors, and returns its leaf.
+func takeParquetVectors(f *file, footer *parquet.File, want request) (leaf int, err error) {
+	all := columnsOf(footer.Root(), leavesOf(footer))
+	var columns []Column
+	for _, c := range all {
+		columns = append(columns, c.Column)
+	}
+	first := func(i int) ([]byte, error) { return all[i].firstRow(footer) }
+	chosen, err := chooseVectors(columns, want.Options, first)
+	if err != nil {
+		return 0, err
+	}
+	// A list's length is not in the schema, so the first row gives it.
+	elements, err := first(chosen)
+	if err != nil {
+		return 0, err
+	}
+	column := all[chosen]
+	f.vectors, f.Element, f.Dim = column.Column, column.element(), len(elements)/column.element().Size()
+	f.decode = func(s *stream) io.Reader {
+		footer, err := readFooter(s)
+		if err != nil {
+			return &chunkReader{err: err}
+		}
+		return &chunkReader{next: column.rows(footer, f.Dim)}
+	}
+	return column.leaf, nil
+}
+
+// rows returns a source of whole rows of dim dimensions, or of as many as the first has if dim is 0.
+func (c parquetColumn) rows(footer *parquet.File, dim int) func() ([]byte, error) {
+	if c.Form == List {
+		return (&parquetReader{column: c, groups: footer.RowGroups(), dim: dim}).next
+	}
+	parse := AppendText
+	if c.Form == Bytes {
+		parse = AppendBytes
+	}
+	values, row, rows := &cursor{assembler: &assembler{table: footer}, leaf: c.leaf, name: c.Name, groups: footer.RowGroups()}, -1, int(footer.NumRows())
+	var elements []byte
+	return func() (_ []byte, err error) {
+		defer reportPanic(&err)
+		if row++; row == rows {
+			return nil, io.EOF
+		}
+		switch value := values.take(); {
+		case values.err != nil:
+			return nil, values.err
+		case value.IsNull():
+			err = ErrNull
+		default:
+			elements, err = parse(elements[:0], value.ByteArray())
+		}
+		if err = cmp.Or(err, checkLength(len(elements)/4, dim)); err != nil {
+			return nil, fmt.Errorf("row %d: %w", row, inColumn(c.Name, err))
+		}
+		return elements, nil
+	}
+}
+
+func (c parquetColumn) firstRow(footer *parquet.File) (elements []byte, err error) {
+	if c.Form != List {
+		return c.rows(footer, 0)()
+	}
+	r := &parquetReader{column: c, groups: footer.RowGroups()}
+	for len(elements) == 0 && err == nil {
+		elements, err = r.next()
+	}
+	if len(elements) == 0 {
+		return nil, err
+	}
+	return elements[:r.dim*c.element().Size()], nil
+}
+
+func readFooter(s *stream) (_ *parquet.File, err error) {
+	defer reportPanic(&err)
 	table, err := parquet.OpenFile(s.file, s.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err == nil {
 		return table, nil
 	}
 	if _, notGzip := gzip.NewReader(s.file); notGzip == nil {
-		return nil, errors.New("a Parquet file is not read in order, so it must be gunzipped first")
+		return nil, ErrNotInOrder
 	}
 	return nil, damagedParquet(err)
 }

@@ -1,63 +1,32 @@
 package vecfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
 	thrift "github.com/parquet-go/parquet-go/format"
-
-	"example.com/diskann/vector"
 )
 
 // parquetColumn is a column as its user sees it: a list is one column, and a
 // struct's fields are columns with dotted names.
 type parquetColumn struct {
-	name, typeName string
-	// The rest is set only for a column of vectors.
-	leaf *parquet.Column
-	// emptyLevel is the definition level of an empty list. Below it the list is null.
-	emptyLevel int
-	parquetType
+	Column
+	// The rest is set only for a column that may hold vectors.
+	leaf int
+	// The definition levels of an empty list and of a value. Below the first the list is null.
+	emptyLevel, presentLevel int
+	// itemRepetition is the repetition level of a list's later values. It is above 1 in a list of lists.
+	itemRepetition int
+	// storedBytes is the size of a value in a page, where small integers take 4 bytes.
+	storedBytes int
 }
 
-// parquetType is how a page stores a value, and the element that it becomes.
-type parquetType struct {
-	size    int
-	element vector.Element
-}
-
-var parquetTypes = map[string]parquetType{
-	"double":  {8, vector.Float32},
-	"float":   {4, vector.Float32},
-	"float16": {2, vector.Float16},
-	"uint8":   {4, vector.Uint8},
-	"int8":    {4, vector.Int8},
-}
-
-const wantedLists = "a list of float, double, float16, uint8 or int8"
-
-// chooseColumn returns the column of vectors with a name, or the only one if name is empty.
-func chooseColumn(table *parquet.File, name string) (parquetColumn, error) {
-	all := columnsOf(table.Root(), leavesOf(table))
-	matches := slices.DeleteFunc(slices.Clone(all), func(c parquetColumn) bool {
-		if name != "" {
-			return c.name != name
-		}
-		return c.leaf == nil
-	})
-	switch {
-	case len(matches) > 1:
-		return parquetColumn{}, &ambiguousError{matches}
-	case len(matches) == 0 && name != "":
-		return parquetColumn{}, fmt.Errorf("has no column %q, only %s", name, describe(all))
-	case len(matches) == 0:
-		return parquetColumn{}, fmt.Errorf("no column is %s: it has %s", wantedLists, describe(all))
-	case matches[0].leaf == nil:
-		return parquetColumn{}, fmt.Errorf("column %s is not %s", describe(matches), wantedLists)
-	}
-	return matches[0], nil
+// numberOf returns the type of a leaf's values by its name, if they are numbers.
+func numberOf(typeName string) Number {
+	return Numbers[cmp.Or(map[string]string{"double": "float64", "float": "float32"}[typeName], typeName)]
 }
 
 // leavesOf returns the file's own account of each leaf.
@@ -67,43 +36,59 @@ func leavesOf(table *parquet.File) []thrift.SchemaElement {
 	})
 }
 
-// ambiguousError is a file with several columns that could be the vectors.
-type ambiguousError struct{ columns []parquetColumn }
-
-func (e *ambiguousError) Error() string {
-	return "has several columns of vectors: " + describe(e.columns)
-}
-
-func describe(columns []parquetColumn) string {
-	var parts []string
-	for _, c := range columns {
-		parts = append(parts, fmt.Sprintf("%q (%s)", c.name, c.typeName))
-	}
-	return strings.Join(parts, ", ")
-}
-
 // columnsOf lists the columns under a struct.
 func columnsOf(group *parquet.Column, leaves []thrift.SchemaElement) (columns []parquetColumn) {
 	for _, field := range group.Columns() {
-		c := parquetColumn{name: strings.Join(field.Path(), ".")}
-		switch repeated, item := listParts(field); {
-		case repeated == nil && !field.Leaf():
+		if repeated, _ := listParts(field); repeated == nil && !field.Leaf() {
 			columns = append(columns, columnsOf(field, leaves)...)
-			continue
-		case repeated == nil:
-			c.typeName = typeName(field, leaves)
-		case !item.Leaf() || item.MaxRepetitionLevel() > 1:
-			c.typeName = "nested list"
-		default:
-			itemType := typeName(item, leaves)
-			c.typeName = "list<" + itemType + ">"
-			if stored, ok := parquetTypes[itemType]; ok {
-				c.leaf, c.emptyLevel, c.parquetType = item, repeated.MaxDefinitionLevel()-1, stored
-			}
+		} else {
+			columns = append(columns, describeField(field, leaves))
 		}
-		columns = append(columns, c)
 	}
 	return columns
+}
+
+func describeField(field *parquet.Column, leaves []thrift.SchemaElement) parquetColumn {
+	c := parquetColumn{Column: Column{Name: strings.Join(field.Path(), "."), Type: "struct", Form: Other}}
+	item, depth := field, 0
+	for !item.Leaf() || depth < item.MaxRepetitionLevel() {
+		repeated, inner := listParts(item)
+		if repeated == nil || inner == item && !item.Leaf() {
+			break
+		}
+		if depth == 0 {
+			c.emptyLevel = repeated.MaxDefinitionLevel() - 1
+		}
+		item, depth = inner, depth+1
+	}
+	if item.Leaf() {
+		c.Type, c.leaf = typeName(item, leaves), item.Index()
+		c.Stored, c.presentLevel, c.itemRepetition = numberOf(c.Type), item.MaxDefinitionLevel(), item.MaxRepetitionLevel()
+		c.Form, c.storedBytes = formOf(item, c.Stored), c.Stored.size
+		if item.Type().Kind() == parquet.Int32 {
+			c.storedBytes = 4
+		}
+	}
+	c.Type = strings.Repeat("list<", depth) + c.Type + strings.Repeat(">", depth)
+	return c
+}
+
+func formOf(leaf *parquet.Column, stored Number) Form {
+	switch kind, isList := leaf.Type().Kind(), leaf.MaxRepetitionLevel() > 0; {
+	case isList && stored.size > 0:
+		return List
+	case isList:
+		return Other
+	case kind != parquet.ByteArray && kind != parquet.FixedLenByteArray || stored.size > 0:
+		return Scalar
+	}
+	switch logicalType(leaf).(type) {
+	case *thrift.StringType, *thrift.JsonType:
+		return Text
+	case nil:
+		return Bytes
+	}
+	return Scalar
 }
 
 // listParts returns a list's repeated node and its item, or nil if field is no list.
@@ -130,7 +115,7 @@ func typeName(leaf *parquet.Column, leaves []thrift.SchemaElement) string {
 	if _, half := leaves[leaf.Index()].LogicalType.Value.(*thrift.Float16Type); half && leaf.Type().Length() == 2 {
 		return "float16"
 	}
-	if logical := leaf.Type().LogicalType(); logical != nil && leaf.Type().Kind() == parquet.Int32 {
+	if logical := leaf.Type().LogicalType(); logical != nil {
 		if integer, ok := logical.Value.(*thrift.IntType); ok && integer.IsSigned {
 			return fmt.Sprint("int", integer.BitWidth)
 		} else if ok {

@@ -10,6 +10,7 @@ import (
 	thrift "github.com/parquet-go/parquet-go/format"
 
 	"example.com/diskann/internal/filter"
+	"example.com/diskann/internal/vecfile/jsonvalue"
 )
 
 // assembler puts nested values together again from their leaves, as JSON. Every leaf has
@@ -34,15 +35,12 @@ func (a *assembler) startRow() {
 
 // node is a column, or a part of one.
 type node struct {
-	name        string
 	label       []byte    // the name as JSON, and a colon
 	cursors     []*cursor // of the leaves under it
 	level       int       // the definition level at which it is there
 	absent      string    // what it is below that level
 	appendValue func(text []byte) []byte
 }
-
-func label(name string) []byte { return append(appendString(nil, []byte(name)), ':') }
 
 func (n *node) appendJSON(text []byte) []byte {
 	if n.level > 0 && n.cursors[0].peek().DefinitionLevel() < n.level {
@@ -69,7 +67,7 @@ func (a *assembler) field(column, omit *parquet.Column, isID bool) *node {
 		n = a.repeat(column, n, "[]")
 	}
 	if n != nil {
-		n.name, n.label = column.Name(), label(column.Name())
+		n.label = jsonvalue.AppendKey(nil, column.Name())
 	}
 	return n
 }
@@ -101,7 +99,7 @@ func (a *assembler) single(column, omit *parquet.Column, isID bool) *node {
 		if len(members) == 0 {
 			return nil
 		}
-		n.appendValue = func(text []byte) []byte { return closeJSON(appendMembers(append(text, '{'), members), '}') }
+		n.appendValue = func(text []byte) []byte { return jsonvalue.Close(appendMembers(append(text, '{'), members), '}') }
 	}
 	return n
 }
@@ -137,12 +135,8 @@ func (a *assembler) collection(outer, repeated, omit *parquet.Column) *node {
 func mapEntry(key, value *node) *node {
 	var name []byte
 	return &node{cursors: append(key.cursors, value.cursors...), appendValue: func(text []byte) []byte {
-		if name = key.appendJSON(name[:0]); name[0] == '"' {
-			text = append(text, name...)
-		} else {
-			text = appendString(text, name)
-		}
-		return value.appendJSON(append(text, ':'))
+		name = key.appendJSON(name[:0])
+		return value.appendJSON(jsonvalue.AppendMapKey(text, name))
 	}}
 }
 
@@ -164,7 +158,8 @@ func (a *assembler) repeat(column *parquet.Column, item *node, brackets string) 
 // cursor reads the entries of a leaf.
 type cursor struct {
 	*assembler
-	column   *parquet.Column
+	leaf     int
+	name     string             // of its column
 	groups   []parquet.RowGroup // those not yet begun
 	pages    parquet.Pages      // nil between row groups
 	rowsLeft int64              // of the group, after this page
@@ -175,7 +170,7 @@ type cursor struct {
 }
 
 func (a *assembler) newCursor(column *parquet.Column) *cursor {
-	c := &cursor{assembler: a, column: column, groups: a.table.RowGroups()}
+	c := &cursor{assembler: a, leaf: column.Index(), name: column.Path()[0], groups: a.table.RowGroups()}
 	a.cursors = append(a.cursors, c)
 	return c
 }
@@ -187,7 +182,7 @@ func (c *cursor) peek() parquet.Value {
 			return parquet.Value{}
 		}
 		if err := c.advance(); err != nil {
-			c.fail(damagedParquet(fmt.Sprintf("column %s: %v", c.column.Path()[0], err)))
+			c.fail(damagedParquet(fmt.Sprintf("column %s: %v", c.name, err)))
 		}
 	}
 	return c.waiting[0]
@@ -226,7 +221,7 @@ func (c *cursor) advance() (err error) {
 		}
 	default:
 		if group := c.groups[0]; group.NumRows() > 0 {
-			c.pages, c.rowsLeft = group.ColumnChunks()[c.column.Index()].Pages(), group.NumRows()
+			c.pages, c.rowsLeft = group.ColumnChunks()[c.leaf].Pages(), group.NumRows()
 		}
 		c.groups = c.groups[1:]
 	}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"io"
-	"sync"
 
 	"github.com/parquet-go/parquet-go"
 	wire "github.com/parquet-go/parquet-go/encoding/thrift"
@@ -14,13 +13,8 @@ import (
 // chunkFooterBytes is what decoding the footer takes for each column of each row group, beside its text.
 const chunkFooterBytes = 1536
 
-// parquetMemory puts off measurePages, which seeks to every page, until someone asks.
-func parquetMemory(path string, leaves []int, rows int) func() int64 {
-	return sync.OnceValue(func() int64 { return measurePages(path, leaves, rows) })
-}
-
 // measurePages returns the most that reading the first rows of some leaves takes, going by
-// the headers of their pages. It counts up to any damage, which the reading will report.
+// the headers of their pages, to each of which it seeks. It counts up to any damage, which the reading will report.
 func measurePages(path string, leaves []int, rows int) (total int64) {
 	defer reportPanic(new(error))
 	s, err := openStream(path)

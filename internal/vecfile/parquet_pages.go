@@ -18,7 +18,6 @@ const pieceLevels = 1 << 15
 // parquetReader turns a column's pages into bare rows, holding one page at a time.
 type parquetReader struct {
 	column   parquetColumn
-	promised int                // rows in the file
 	groups   []parquet.RowGroup // those not yet begun
 	pages    parquet.Pages      // nil between row groups
 	groupEnd int                // the row after the current group
@@ -48,7 +47,7 @@ func (r *parquetReader) next() (rows []byte, err error) {
 	} else {
 		err = r.readPiece()
 	}
-	r.returned = (r.row - before) * r.dim * r.column.element.Size()
+	r.returned = (r.row - before) * r.dim * r.column.element().Size()
 	return r.elements[:r.returned], err
 }
 
@@ -58,7 +57,7 @@ func (r *parquetReader) readPage() error {
 			return io.EOF
 		}
 		if group := r.groups[0]; group.NumRows() > 0 {
-			r.pages, r.dictionary = group.ColumnChunks()[r.column.leaf.Index()].Pages(), r.dictionary[:0]
+			r.pages, r.dictionary = group.ColumnChunks()[r.column.leaf].Pages(), r.dictionary[:0]
 			r.groupEnd += int(group.NumRows())
 		}
 		r.groups = r.groups[1:]
@@ -71,7 +70,9 @@ func (r *parquetReader) readPage() error {
 	}
 	r.page, r.stored, r.repetition, r.definition = page, pageBytes(page), page.RepetitionLevels(), page.DefinitionLevels()
 	if dictionary := page.Dictionary(); dictionary != nil && len(r.dictionary) == 0 {
-		r.dictionary = r.column.appendElements(r.dictionary, pageBytes(dictionary.Page()))
+		if r.dictionary, err = r.column.appendElements(r.dictionary, pageBytes(dictionary.Page())); err != nil {
+			return err
+		}
 	}
 	if len(r.stored) != r.storedBytes(r.definition) {
 		return damagedParquet("a page's values do not match its levels")
@@ -81,23 +82,25 @@ func (r *parquetReader) readPage() error {
 
 // storedBytes returns the size of the page's values that go with some of its levels.
 func (r *parquetReader) storedBytes(definition []byte) int {
-	count := bytes.Count(definition, []byte{byte(r.column.leaf.MaxDefinitionLevel())})
+	count := bytes.Count(definition, []byte{byte(r.column.presentLevel)})
 	if r.page.Dictionary() != nil {
 		return 4 * count
 	}
-	return r.column.size * count
+	return r.column.storedBytes * count
 }
 
 // readPiece converts a part of the page, so that a large one is not held twice.
-func (r *parquetReader) readPiece() error {
+func (r *parquetReader) readPiece() (err error) {
 	levels := min(len(r.repetition), pieceLevels)
 	size := r.storedBytes(r.definition[:levels])
 	if r.page.Dictionary() == nil {
-		r.elements = r.column.appendElements(r.elements, r.stored[:size])
+		if r.elements, err = r.column.appendElements(r.elements, r.stored[:size]); err != nil {
+			return err
+		}
 	} else {
-		r.elements = appendLookups(r.elements, slices.Clip(r.dictionary), r.stored[:size], r.column.element.Size())
+		r.elements = appendLookups(r.elements, slices.Clip(r.dictionary), r.stored[:size], r.column.element().Size())
 	}
-	err := r.checkLevels(r.repetition[:levels], r.definition[:levels])
+	err = r.checkLevels(r.repetition[:levels], r.definition[:levels])
 	if r.stored, r.repetition, r.definition = r.stored[size:], r.repetition[levels:], r.definition[levels:]; len(r.repetition) == 0 {
 		parquet.Release(r.page)
 		r.page = nil
@@ -122,19 +125,17 @@ func pageBytes(page parquet.Page) []byte {
 }
 
 // appendElements appends stored values as elements.
-func (t parquetType) appendElements(elements, stored []byte) []byte {
-	start := len(elements)
-	elements = append(elements, stored...)
-	switch added := elements[start:]; {
-	case t.size == 8:
-		return elements[:start+len(narrowFloats(added))]
-	case t.element.Size() == 1:
-		for i := range len(added) / t.size {
-			added[i] = added[i*t.size]
-		}
-		return elements[:start+len(added)/t.size]
+func (c parquetColumn) appendElements(elements, stored []byte) ([]byte, error) {
+	switch {
+	case c.storedBytes == c.Stored.size:
+		return c.Stored.AppendElements(elements, stored)
+	case c.Stored.size > 1:
+		return Numbers["int32"].AppendElements(elements, stored)
 	}
-	return elements
+	for i := 0; i < len(stored); i += c.storedBytes {
+		elements = append(elements, stored[i])
+	}
+	return elements, nil
 }
 
 // appendLookups appends the entries of a dictionary, each of size bytes, that uint32 indexes name.
@@ -158,7 +159,7 @@ func appendLookups(elements, dictionary, indexes []byte, size int) []byte {
 // checkLevels counts a page's rows. Each value has two levels: repetition, which
 // is 0 where a row starts, and definition, which is at its most unless something is missing.
 func (r *parquetReader) checkLevels(repetition, definition []byte) error {
-	present := []byte{byte(r.column.leaf.MaxDefinitionLevel())}
+	present := []byte{byte(r.column.presentLevel)}
 	for len(repetition) > 0 {
 		if repetition[0] == 0 {
 			if err := r.endRow(); err != nil {
@@ -173,8 +174,13 @@ func (r *parquetReader) checkLevels(repetition, definition []byte) error {
 			at := slices.IndexFunc(levels, func(level byte) bool { return level != present[0] })
 			return r.missing(int(levels[at]), r.length+at)
 		}
+		for level := 1; level < r.column.itemRepetition; level++ {
+			if bytes.IndexByte(repetition[:run], byte(level)) >= 0 {
+				return r.badRow(ErrSeveralLists)
+			}
+		}
 		if r.length += run; r.length > vector.MaxDim {
-			return fmt.Errorf("row %d has more than %d dimensions", r.row, vector.MaxDim)
+			return r.badRow(checkLength(r.length, r.dim))
 		}
 		repetition, definition = repetition[run:], definition[run:]
 	}
@@ -184,9 +190,9 @@ func (r *parquetReader) checkLevels(repetition, definition []byte) error {
 func (r *parquetReader) missing(level, dimension int) error {
 	switch {
 	case level < r.column.emptyLevel:
-		return fmt.Errorf("row %d is null", r.row)
+		return r.badRow(ErrNull)
 	case level == r.column.emptyLevel:
-		return fmt.Errorf("row %d is an empty list", r.row)
+		return r.badRow(checkLength(0, r.dim))
 	}
 	return fmt.Errorf("row %d: dimension %d is null", r.row, dimension)
 }
@@ -200,8 +206,10 @@ func (r *parquetReader) endRow() error {
 	case r.dim == 0:
 		r.dim = r.length
 	case r.length != r.dim:
-		return fmt.Errorf("row %d has %d dimensions, but row 0 has %d", r.row, r.length, r.dim)
+		return r.badRow(checkLength(r.length, r.dim))
 	}
 	r.row, r.length = r.row+1, 0
 	return nil
 }
+
+func (r *parquetReader) badRow(cause error) error { return fmt.Errorf("row %d %w", r.row, cause) }

@@ -62,17 +62,17 @@ func TestParquetColumnIsFoundOrNamed(t *testing.T) {
 		t.Errorf("got %v, error %v", queries, err)
 	}
 	for column, parts := range map[string][]string{
-		"":       {`several columns of vectors: "image" (list<double>), "text.emb" (list<float>); --column NAME`},
-		"emb":    {`no column "emb"`, `"title" (string)`, `"text.model" (int64)`, `"text.emb"`},
-		"tokens": {`"tokens" (list<int64>) is not a list of float`},
-		"boxes":  {`"boxes" (nested list) is not`},
+		"":           {`several columns of vectors: "image" (list<double>), "text.emb" (list<float>); --column NAME`},
+		"emb":        {`no column "emb"`, `"title" (string)`, `"text.model" (int64)`, `"text.emb"`},
+		"title":      {`row 0: column "title": dimension 0 is "a", not a number`},
+		"text.model": {`"text.model" (int64) is not a list of numbers`},
 	} {
 		_, err := Open([]string{path}, Options{Column: column})
 		wantError(t, err, append(parts, path+": ")...)
 	}
 	_, err = ReadQueries(path, Options{})
 	wantError(t, err, "--query-column NAME")
-	_, err = Open([]string{write(t, "a.parquet", parquetFile(t, parquet.List(parquet.String()), nil))}, Options{})
+	_, err = Open([]string{write(t, "a.parquet", parquetFile(t, parquet.List(parquet.String()), parquetRows([]string{"a"}, 1, 1)))}, Options{})
 	wantError(t, err, "a.parquet: no column is", `"emb" (list<string>)`)
 }
 

@@ -1,9 +1,7 @@
 // Package vecfile reads and writes files of vectors with their ids and payloads, and
 // reads, writes and compares files of nearest neighbours.
 //
-// A vector file's extension, in either case, names its format: .fbin, .f16bin,
-// .u8bin, .i8bin, .fvecs, .bvecs or .npy, each with or without a final .gz,
-// or .parquet.
+// A file's extension, in either case, names its format; docs/files.md lists them.
 // Every error starts with the name of the file.
 package vecfile
 
@@ -20,24 +18,24 @@ import (
 type Options struct {
 	// Rows, if not 0, ends the source after that many. A file may be cropped after that point.
 	Rows int
-	// Column names the vectors in a Parquet file; a struct's field is "struct.field".
-	// Empty takes the only column that can be vectors. Other formats ignore it.
+	// Column names the vectors in a file that has columns, keys or several arrays; a Parquet
+	// struct's field is "struct.field". Empty takes the one that is plainly the vectors.
 	Column string
-	// IDColumn names the ids: a Parquet column, or a key in the Attributes. Empty takes "id" if
+	// IDColumn names the ids: a column of the files or of the Attributes. Empty takes "id" if
 	// there is one, and "none" numbers the rows from 0.
 	IDColumn string
 	// PayloadColumns names the columns or keys that make the payload. Empty or "*" takes
 	// all but the vectors and the ids, and "none" takes none.
 	PayloadColumns []string
-	// Attributes names JSON Lines or Parquet files, which together have a row for each vector. They
+	// Attributes names tables, which together have a row for each vector. They
 	// give the payloads in place of the vectors' own files, and the ids if they have any.
 	Attributes []string
 }
 
 // Open returns the rows of the files, in order, as one source.
 //
-// Open holds no file open. It reads only headers and the first row of a Parquet
-// file, except that it must decompress a .fvecs.gz or .bvecs.gz file to count its rows.
+// A folder stands for its data files. Open holds no file open. It reads only headers and first
+// rows, except that it reads a file through if nothing else tells how many rows it has.
 func Open(paths []string, opts Options) (vector.Source, error) {
 	s, err := open(paths, opts, "--rows", "--column")
 	if err != nil {
@@ -56,19 +54,25 @@ func open(paths []string, opts Options, rowsFlag, columnFlag string) (*source, e
 	case opts.Rows == 0:
 		opts.Rows = math.MaxInt
 	}
-	var s source
-	for _, path := range paths {
-		f, err := inspect(path, opts.Column, opts.Rows-s.shape.Rows)
+	found, err := list(paths)
+	if err != nil {
+		return nil, err
+	}
+	s := source{passedOver: found.leftOut}
+	for _, in := range found.files {
+		f, err := inspect(in, request{Options: opts, limit: opts.Rows - s.shape.Rows, vectors: true})
 		if cropped, ok := errors.AsType[*croppedError](err); ok && cropped.held > 0 {
 			err = fmt.Errorf("%w; %s %d takes the rows that are there", err, rowsFlag, s.shape.Rows+cropped.held)
-		} else if _, ok := errors.AsType[*ambiguousError](err); ok {
+		} else if _, ok := errors.AsType[*choiceError](err); ok {
 			err = fmt.Errorf("%w; %s NAME picks one", err, columnFlag)
 		}
 		if err == nil {
 			err = s.add(f)
 		}
-		if err != nil && !errors.Is(err, errNoRows) {
-			return nil, inFile(path, err)
+		if errors.Is(err, errNoRows) {
+			s.passedOver = append(s.passedOver, in.path+" (no rows)")
+		} else if err != nil {
+			return nil, inFile(in.path, err)
 		}
 	}
 	if len(s.files) == 0 {
@@ -79,8 +83,9 @@ func open(paths []string, opts Options, rowsFlag, columnFlag string) (*source, e
 
 // source is the concatenation of files.
 type source struct {
-	shape vector.Shape
-	files []*file
+	shape      vector.Shape
+	files      []*file
+	passedOver []string // files
 }
 
 func (s *source) add(f *file) error {
@@ -111,14 +116,7 @@ func (s *source) PassMemory() (most int64) {
 	return most
 }
 
-func (s *source) Locate(row int) string {
-	files := s.files
-	for len(files) > 1 && row >= files[0].Rows {
-		row -= files[0].Rows
-		files = files[1:]
-	}
-	return fmt.Sprintf("%s: row %d", files[0].path, row)
-}
+func (s *source) Locate(row int) string { return locate(s.files, row) }
 
 // pass reads files one after another, with one open at a time.
 type pass struct {

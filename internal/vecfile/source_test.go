@@ -124,7 +124,7 @@ func TestBadFilesAreNamedWithTheCause(t *testing.T) {
 	}{
 		{"empty.fbin", nil, "is empty"},
 		{"empty.fvecs", nil, "is empty"},
-		{"a.csv", []byte("1,2"), `unknown extension ".csv"`},
+		{"a.xlsx", []byte("1,2"), `unknown extension ".xlsx"`},
 		{"short.fbin", []byte{1, 0, 0}, "ends inside its header"},
 		{"flat.fbin", binFile(1, 0, values), "0 dimensions"},
 		{"floats.u8bin", binFile(10, 4, values), "120 bytes more"},
@@ -137,7 +137,7 @@ func TestBadFilesAreNamedWithTheCause(t *testing.T) {
 		{"ragged.fvecs", little(vecsFile(4, values), uint32(3), values[:4]), "row 10 has 3 dimensions"},
 		{"text.npy", []byte("this is no array at all"), "not a NumPy file"},
 		{"garbled.npy", []byte("\x93NUMPY\x01\x00\x04\x00abcd"), "malformed"},
-		{"int64.npy", npyFile("<i8", "False", "(5, 4)", little(values)), `dtype "<i8"`},
+		{"complex.npy", npyFile("<c8", "False", "(5, 4)", little(values)), `dtype "<c8"`},
 		{"cube.npy", npyFile("<f4", "False", "(5, 4, 2)", little(values)), "shape [5 4 2]"},
 		{"scalar.npy", npyFile("<f4", "False", "()", little(values[:1])), "shape []"},
 		{"cropped-fortran.npy", npyFile("<f4", "True", "(11, 4)", little(values)), "Fortran order need"},

@@ -17,8 +17,16 @@ type stream struct {
 	io.Reader
 	file    *os.File
 	gzipped bool
-	size    int64 // of the file, so not of the content when gzipped
+	size    int64     // of the file, so not of the content when gzipped
+	decoder io.Closer // if one reads the file, and holds more than memory
 }
+
+var (
+	errEmpty = errors.New("is empty")
+	// ErrNotInOrder is a gzipped file of a format that is read by seeking.
+	ErrNotInOrder = errors.New("its format is not read in order, so it must be gunzipped first")
+	errGone       = errors.New("is gone: the file has changed")
+)
 
 func openStream(path string) (*stream, error) {
 	// Stat comes first because opening a named pipe would block.
@@ -31,7 +39,7 @@ func openStream(path string) (*stream, error) {
 	case !info.Mode().IsRegular():
 		return nil, errors.New("is not a regular file")
 	case info.Size() == 0:
-		return nil, errors.New("is empty")
+		return nil, errEmpty
 	}
 	f, err := os.Open(path)
 	if err != nil {
@@ -47,7 +55,12 @@ func openStream(path string) (*stream, error) {
 	return s, nil
 }
 
-func (s *stream) Close() error { return s.file.Close() }
+func (s *stream) Close() error {
+	if s.decoder == nil {
+		return s.file.Close()
+	}
+	return errors.Join(s.decoder.Close(), s.file.Close())
+}
 
 // extension returns the lower-case extension that names a file's format.
 func extension(path string) (ext string, gzipped bool) {

@@ -21,7 +21,8 @@ const (
 //
 //	uint32 dim | dim elements
 func vecsFormat(element vector.Element) format {
-	return func(s *stream, limit int) (*file, error) {
+	return func(s *stream, want request) (*file, error) {
+		limit := want.limit
 		var prefix [vecsPrefixBytes]byte
 		if err := readHeader(s, prefix[:]); err != nil {
 			return nil, err

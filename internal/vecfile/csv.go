@@ -1,0 +1,135 @@
+package vecfile
+
+import (
+	"bufio"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// sampleRecords is how many records show a file's delimiter, titles and header.
+const sampleRecords = 24
+
+// delimiters has the comma last, since lists and decimals hold commas too.
+var delimiters = []func(io.Reader) splitter{splitCSV('\t'), splitCSV(';'), splitCSV('|'), splitCSV(',')}
+
+// csvFormat reads delimited text, whatever its extension says of the delimiter.
+func csvFormat(s *stream, want request) (*file, error) { return delimitedFile(s, want, delimiters) }
+
+func splitCSV(delimiter rune) func(io.Reader) splitter {
+	return func(text io.Reader) splitter {
+		// A quote that is never closed would make one cell of the rest of the file.
+		limited := &io.LimitedReader{R: text}
+		r := csv.NewReader(bufio.NewReaderSize(limited, textBufferBytes))
+		r.Comma, r.FieldsPerRecord, r.ReuseRecord = delimiter, -1, true
+		line := 0
+		return func() ([]string, int, error) {
+			limited.N = maxLineBytes + textBufferBytes
+			cells, err := r.Read()
+			switch malformed, isMalformed := errors.AsType[*csv.ParseError](err); {
+			case limited.N == 0:
+				return nil, line + 1, fmt.Errorf("%w; is a quote left open?", errLongLine)
+			case isMalformed:
+				line = malformed.StartLine
+				return nil, line, fmt.Errorf("has an %w; a cell with quotes goes in quotes, with its own doubled", malformed.Err)
+			case errors.Is(err, io.ErrUnexpectedEOF):
+				return nil, line + 1, errCutShort
+			case err != nil:
+				return nil, line + 1, err
+			}
+			line, _ = r.FieldPos(0)
+			return cells, line, nil
+		}
+	}
+}
+
+// isMalformed reports whether an error is of one record, so that those after it can be read.
+func isMalformed(err error) bool {
+	return errors.Is(err, csv.ErrQuote) || errors.Is(err, csv.ErrBareQuote)
+}
+
+// sample is the first records of a file under one delimiter.
+type sample struct {
+	split   func(io.Reader) splitter
+	records []sampleRecord
+	width   int // that most records have
+	votes   int // how many have it
+}
+
+type sampleRecord struct {
+	cells []string
+	line  int
+	err   error // why it has no cells
+}
+
+func takeSample(path string, split func(io.Reader) splitter) (sample, error) {
+	s, err := openStream(path)
+	if err != nil {
+		return sample{}, err
+	}
+	defer s.Close()
+	taken, counts, bytes := sample{split: split}, map[int]int{}, 0
+	for next := split(textOf(s)); len(taken.records) < sampleRecords && (bytes < textBufferBytes || len(taken.records) < 4); {
+		cells, line, err := next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil && filled(cells) == 0 {
+			continue
+		}
+		taken.records = append(taken.records, sampleRecord{slices.Clone(cells), line, err})
+		if err != nil && !isMalformed(err) {
+			break
+		}
+		if err != nil || slices.ContainsFunc(cells, isCutList) {
+			continue
+		}
+		for _, cell := range cells {
+			bytes += len(cell)
+		}
+		width := len(cells)
+		if counts[width]++; counts[width] > taken.votes || counts[width] == taken.votes && width > taken.width {
+			taken.width, taken.votes = width, counts[width]
+		}
+	}
+	return taken, nil
+}
+
+// isCutList reports whether a cell is the start of a list that a wrong delimiter has cut up.
+func isCutList(cell string) bool {
+	first, isList := strings.CutPrefix(cell, "[")
+	return isList && isNumber(first)
+}
+
+// bestSample finds the delimiter under which most records agree on a width above one.
+func bestSample(path string, splits []func(io.Reader) splitter) (best sample, err error) {
+	for _, split := range splits {
+		s, err := takeSample(path, split)
+		if err != nil {
+			return best, err
+		}
+		if best.split == nil || s.width > 1 && best.width <= 1 || (s.width > 1) == (best.width > 1) && s.votes > best.votes {
+			best = s
+		}
+	}
+	return best, nil
+}
+
+func delimitedFile(s *stream, want request, splits []func(io.Reader) splitter) (*file, error) {
+	best, err := bestSample(s.file.Name(), splits)
+	if err != nil {
+		return nil, err
+	}
+	t, skipped, err := layOut(best, want)
+	if err != nil {
+		return nil, err
+	}
+	f, err := RowFormat(t.open).inspect(s, want)
+	if err == nil {
+		f.skipped = skipped
+	}
+	return f, err
+}
