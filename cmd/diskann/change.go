@@ -145,7 +145,7 @@ type compactCommand struct{ indexFlags }
 func (c *compactCommand) Run(ctx context.Context) error {
 	return change(ctx, c.OpenFlags, c.Dir, 0, func(index *diskann.Index) error {
 		before := index.Info()
-		if err := progress.Wait("compact", func() error { return index.Compact(ctx) }); err != nil {
+		if err := progress.Watch(ctx, "compact", index.Compact); err != nil {
 			return err
 		}
 		now := index.Info()

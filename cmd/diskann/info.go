@@ -81,7 +81,7 @@ type verifyCommand struct {
 }
 
 func (c *verifyCommand) Run(ctx context.Context) error {
-	if err := progress.Wait("verify", func() error { return diskann.Verify(ctx, c.Dir) }); err != nil {
+	if err := progress.Watch(ctx, "verify", func(ctx context.Context) error { return diskann.Verify(ctx, c.Dir) }); err != nil {
 		return err
 	}
 	fmt.Printf("%s: ok\n", c.Dir)

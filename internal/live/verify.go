@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"example.com/diskann/internal/bitset"
+	"example.com/diskann/internal/progress/watch"
 	"example.com/diskann/ondisk"
 )
 
@@ -28,8 +29,14 @@ func (x *Index) verify(ctx context.Context) error {
 		seen.Add(row)
 		return nil
 	}
+	slots := 0
+	for p := range v.parts() {
+		slots += p.info.Rows
+	}
+	step := watch.Steps(watch.From(ctx), "verify", slots)
 	for p := range v.parts() {
 		err := p.Verify(ctx, p.slots, func(row, slot uint32) error {
+			step()
 			if p.dead.Has(slot) {
 				return nil
 			}

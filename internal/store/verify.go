@@ -10,6 +10,7 @@ import (
 
 	"example.com/diskann/internal/bitset"
 	"example.com/diskann/internal/filter"
+	"example.com/diskann/internal/progress/watch"
 	"example.com/diskann/vector"
 )
 
@@ -17,7 +18,12 @@ import (
 // named rows, that payloads are sound and belong to live rows, and that postings decode.
 func (r *Reader) Verify(ctx context.Context, live, named bitset.Set) error {
 	v := verifier{reader: r, live: live, named: named, seed: maphash.MakeSeed()}
-	err := r.scan(nil, nil, func(key, value []byte) error { return cmp.Or(ctx.Err(), v.check(key, value)) })
+	// Most entries are an id, the row of an id, or a payload.
+	step := watch.Steps(watch.From(ctx), "verify payloads", 2*named.Len()+live.Len())
+	err := r.scan(nil, nil, func(key, value []byte) error {
+		step()
+		return cmp.Or(ctx.Err(), v.check(key, value))
+	})
 	switch {
 	case err != nil:
 		return err
