@@ -53,7 +53,7 @@ type Shape = vector.Shape
 type FileOptions = vecfile.Options
 
 // Files returns the rows of files, one after another, in any format of docs/files.md. A folder
-// stands for its data files. Arrow files need the package [example.com/diskann/arrowfile] imported.
+// stands for its data files.
 func Files(paths []string, opts FileOptions) (Source, error) { return vecfile.Open(paths, opts) }
 
 // FileAttributes returns the ids and payloads of the rows that [Files] returns for the same

@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"example.com/diskann"
-	_ "example.com/diskann/arrowfile"
 	"example.com/diskann/internal/cli"
 	"example.com/diskann/internal/vecfile"
 	"example.com/diskann/vector"

@@ -11,7 +11,6 @@ import (
 	"github.com/alecthomas/kong"
 
 	"example.com/diskann"
-	_ "example.com/diskann/arrowfile"
 	"example.com/diskann/internal/cli"
 	"example.com/diskann/internal/ingest"
 	"example.com/diskann/internal/progress"

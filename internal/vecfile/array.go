@@ -37,7 +37,7 @@ type arrayType struct {
 }
 
 func numberType(name string) arrayType {
-	number := Numbers[name]
+	number := numbers[name]
 	return arrayType{typeName: name, number: number, appendJSON: number.AppendJSON, itemBytes: number.size}
 }
 

@@ -11,8 +11,8 @@ import (
 	"example.com/diskann/internal/decimal"
 )
 
-// AppendBytes appends a vector that a cell holds as the bytes of float32.
-func AppendBytes(elements, cell []byte) ([]byte, error) {
+// appendBytes appends a vector that a cell holds as the bytes of float32.
+func appendBytes(elements, cell []byte) ([]byte, error) {
 	if len(cell)%4 != 0 {
 		return elements, fmt.Errorf("has %d bytes, which are not whole float32 values", len(cell))
 	}
@@ -21,12 +21,12 @@ func AppendBytes(elements, cell []byte) ([]byte, error) {
 
 var closers = [256]byte{'[': ']', '(': ')', '{': '}'}
 
-// AppendText appends, as float32, a vector that a cell holds as text. Commas or spaces part
+// appendText appends, as float32, a vector that a cell holds as text. Commas or spaces part
 // the numbers, within any brackets: so JSON, Python, NumPy and PostgreSQL write them.
-func AppendText(elements, cell []byte) ([]byte, error) {
+func appendText(elements, cell []byte) ([]byte, error) {
 	text := bytes.TrimSpace(cell)
 	if len(text) == 0 || string(text) == "null" {
-		return elements, ErrNull
+		return elements, errNull
 	}
 	start, bracketed := len(elements), false
 	for len(text) >= 2 && closers[text[0]] != 0 && closers[text[0]] == text[len(text)-1] {
@@ -77,7 +77,7 @@ func parseNumber(token []byte) (float32, error) {
 	case err == nil || errors.Is(err, strconv.ErrRange):
 		return float32(x), nil
 	case len(token) == 0 || string(token) == "null":
-		return 0, ErrNull
+		return 0, errNull
 	case string(token) == "...":
 		return 0, errors.New(`is "...": NumPy left numbers out when it printed the array, so save it again from array.tolist()`)
 	}

@@ -41,6 +41,11 @@ func (c Column) element() vector.Element { return c.Stored.element() }
 
 func (c Column) isFloatList() bool { return c.Form == List && !c.Stored.isInteger() }
 
+// listOf names the type of lists of lists, so many deep.
+func listOf(item string, depth int) string {
+	return strings.Repeat("list<", depth) + item + strings.Repeat(">", depth)
+}
+
 // Names tell an embedding from the other lists of numbers that are saved beside one.
 var (
 	usualName    = regexp.MustCompile(`(?i)^(embeddings?|emb|vectors?|vec)$`)
@@ -178,11 +183,11 @@ func shortList(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// ErrNull is a missing value where a vector or a coordinate should be.
-var ErrNull = errors.New("is null")
+// errNull is a missing value where a vector or a coordinate should be.
+var errNull = errors.New("is null")
 
-// ErrSeveralLists is a list of lists that is not one vector in more brackets.
-var ErrSeveralLists = errors.New("holds several lists, and a row has one vector")
+// errSeveralLists is a list of lists that is not one vector in more brackets.
+var errSeveralLists = errors.New("holds several lists, and a row has one vector")
 
 // checkLength checks a row's dimension against that of the first row, or 0 if it is the first.
 func checkLength(length, dim int) error {

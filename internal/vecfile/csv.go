@@ -127,7 +127,7 @@ func delimitedFile(s *stream, want request, splits []func(io.Reader) splitter) (
 	if err != nil {
 		return nil, err
 	}
-	f, err := RowFormat(t.open).inspect(s, want)
+	f, err := rowFormat(t.open).inspect(s, want)
 	if err == nil {
 		f.skipped = skipped
 	}

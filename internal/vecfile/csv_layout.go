@@ -77,26 +77,26 @@ func isNotNumber(cell string) bool { return !isNumber(cell) }
 func isWord(cell string) bool { return strings.TrimSpace(cell) != "" && !isNumber(cell) }
 
 func isVector(cell string) bool {
-	_, err := AppendText(nil, []byte(cell))
+	_, err := appendText(nil, []byte(cell))
 	return err == nil
 }
 
 // isHeader reports whether a record holds names. Pandas names columns by counting, so those numbers are names too.
 func isHeader(cells []string) bool {
-	var numbers []string
+	var counted []string
 	for _, cell := range cells {
 		if isNumber(cell) {
-			numbers = append(numbers, strings.TrimSpace(cell))
+			counted = append(counted, strings.TrimSpace(cell))
 		} else if isVector(cell) {
 			return false
 		}
 	}
-	for i, number := range numbers {
+	for i, number := range counted {
 		if number != strconv.Itoa(i) {
 			return false
 		}
 	}
-	return len(numbers) != 1 || cells[0] == ""
+	return len(counted) != 1 || cells[0] == ""
 }
 
 // columnName gives a column without a name the one that pandas would.
@@ -119,10 +119,10 @@ func columnName(header []string, i int) (string, error) {
 
 // sampleColumn types a column by the sample.
 func sampleColumn(records []sampleRecord, i int) Column {
-	words, numbers, integers := 0, 0, 0
+	words, numeric, integers := 0, 0, 0
 	for _, r := range records {
 		if cell := strings.TrimSpace(r.cells[i]); isNumber(cell) {
-			numbers++
+			numeric++
 			if strings.Trim(cell, "-0123456789") == "" {
 				integers++
 			}
@@ -131,10 +131,10 @@ func sampleColumn(records []sampleRecord, i int) Column {
 		}
 	}
 	switch {
-	case numbers == 0 || words >= numbers:
+	case numeric == 0 || words >= numeric:
 		return Column{Type: "text", Form: Text}
-	case integers == numbers && words == 0:
-		return Column{Type: "integer", Stored: Numbers["int64"]}
+	case integers == numeric && words == 0:
+		return Column{Type: "integer", Stored: numbers["int64"]}
 	}
 	return Column{Type: "number"}
 }

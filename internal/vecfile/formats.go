@@ -36,16 +36,6 @@ var tableFormats = map[string]format{
 	".hdf5": hdf5Format, ".h5": hdf5Format,
 }
 
-// Arrow is set by the package arrowfile. Its library is large, so only the programs that ask for it link it.
-var Arrow RowFormat
-
-func arrowFormat(s *stream, want request) (*file, error) {
-	if Arrow == nil {
-		return nil, errors.New(`is an Arrow file, which a program reads only with import _ "example.com/diskann/arrowfile"`)
-	}
-	return Arrow.inspect(s, want)
-}
-
 // hdf5Format only says how to convert the file, for want of a library in pure Go.
 func hdf5Format(s *stream, want request) (*file, error) {
 	path, dataset := s.file.Name(), cmp.Or(want.Column, "train")

@@ -32,7 +32,7 @@ func FuzzOpen(f *testing.F) {
 	seed(".npy", npyFile("<f4", "False", "(9223372036854775807, 3)", nil))
 	seed(".parquet", fixtureBytes(f, "pyarrow-groups"))
 	seed(".parquet", fixtureBytes(f, "pyarrow-int8"))
-	for _, name := range []string{"several.npz", "bfloat16.safetensors", "spreadsheet.csv", "pandas.tsv", "word2vec.vec", "array.json", "pandas.jsonl"} {
+	for _, name := range []string{"several.npz", "polars.arrow", "payload.arrow", "bfloat16.safetensors", "spreadsheet.csv", "pandas.tsv", "word2vec.vec", "array.json", "pandas.jsonl"} {
 		data, err := os.ReadFile(filepath.Join("testdata", "saved", name))
 		if err != nil {
 			f.Fatal(err)

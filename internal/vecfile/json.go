@@ -21,7 +21,7 @@ const bareKey = "vector"
 // jsonFormat reads JSON Lines, or one JSON array.
 func jsonFormat(s *stream, want request) (*file, error) {
 	var vectorKey string // which the first pass learns
-	f, err := RowFormat(func(content io.Reader) (RowReader, error) {
+	f, err := rowFormat(func(content io.Reader) (rowReader, error) {
 		r := newJSONRows(content)
 		r.vectorKey, r.takesLists = vectorKey, want.vectors
 		return r, nil
@@ -105,7 +105,7 @@ func (r *jsonRows) Columns() (columns []Column, err error) {
 			c.Form = Other
 		case '[':
 			// A list of floats has the standing that its type gives it in other formats.
-			if _, err := AppendText(nil, m.value); err == nil && bytes.ContainsRune(m.value, '.') {
+			if _, err := appendText(nil, m.value); err == nil && bytes.ContainsRune(m.value, '.') {
 				c.Form = List
 			} else {
 				c.Form = Text
@@ -132,7 +132,7 @@ func (r *jsonRows) AppendVector(elements []byte, column int) ([]byte, error) {
 		r.decoder.ResetBytes(value)
 		value, _ = r.decoder.StrBytes() // the split has checked it
 	}
-	return AppendText(elements, value)
+	return appendText(elements, value)
 }
 
 // AppendJSON is not used, since each row has keys of its own.

@@ -32,7 +32,7 @@ func npzFormat(s *stream, want request) (*file, error) {
 
 func openZip(s *stream) (*zip.Reader, error) {
 	if s.gzipped {
-		return nil, ErrNotInOrder
+		return nil, errNotInOrder
 	}
 	archive, err := zip.NewReader(s.file, s.size)
 	if err != nil {

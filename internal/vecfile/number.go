@@ -28,15 +28,12 @@ const (
 	unsigned
 )
 
-// Numbers holds the types by NumPy's names.
-var Numbers = map[string]Number{
+// numbers holds the types by NumPy's names.
+var numbers = map[string]Number{
 	"float64": {ieeeFloat, 8}, "float32": {ieeeFloat, 4}, "float16": {ieeeFloat, 2}, "bfloat16": {brainFloat, 2},
 	"int64": {signed, 8}, "int32": {signed, 4}, "int16": {signed, 2}, "int8": {signed, 1},
 	"uint64": {unsigned, 8}, "uint32": {unsigned, 4}, "uint16": {unsigned, 2}, "uint8": {unsigned, 1},
 }
-
-// Size returns the bytes of one value.
-func (n Number) Size() int { return n.size }
 
 func (n Number) isInteger() bool { return n.kind == signed || n.kind == unsigned }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
 
 	"example.com/diskann/vector"
 )
@@ -75,9 +76,9 @@ func (c parquetColumn) rows(footer *parquet.File, dim int) func() ([]byte, error
 	if c.Form == List {
 		return (&parquetReader{column: c, groups: footer.RowGroups(), dim: dim}).next
 	}
-	parse := AppendText
+	parse := appendText
 	if c.Form == Bytes {
-		parse = AppendBytes
+		parse = appendBytes
 	}
 	values, row, rows := &cursor{assembler: &assembler{table: footer}, leaf: c.leaf, name: c.Name, groups: footer.RowGroups()}, -1, int(footer.NumRows())
 	var elements []byte
@@ -90,7 +91,7 @@ func (c parquetColumn) rows(footer *parquet.File, dim int) func() ([]byte, error
 		case values.err != nil:
 			return nil, values.err
 		case value.IsNull():
-			err = ErrNull
+			err = errNull
 		default:
 			elements, err = parse(elements[:0], value.ByteArray())
 		}
@@ -117,15 +118,28 @@ func (c parquetColumn) firstRow(footer *parquet.File) (elements []byte, err erro
 
 func readFooter(s *stream) (_ *parquet.File, err error) {
 	defer reportPanic(&err)
-	table, err := parquet.OpenFile(s.file, s.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	table, err := parquet.OpenFile(s.file, s.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
+		parquet.FileCompressionCodecs(parquetCodecs...))
 	if err == nil {
 		return table, nil
 	}
 	if _, notGzip := gzip.NewReader(s.file); notGzip == nil {
-		return nil, ErrNotInOrder
+		return nil, errNotInOrder
 	}
 	return nil, damagedParquet(err)
 }
+
+// emptyAware takes no bytes for no values. A v2 page of nulls may have none, which is not valid snappy.
+type emptyAware struct{ compress.Codec }
+
+func (c emptyAware) Decode(dst, src []byte) ([]byte, error) {
+	if len(src) == 0 {
+		return dst[:0], nil
+	}
+	return c.Codec.Decode(dst, src)
+}
+
+var parquetCodecs = []compress.Codec{emptyAware{&parquet.Snappy}, emptyAware{&parquet.Gzip}, emptyAware{&parquet.Brotli}}
 
 func isParquet(path string) bool {
 	ext, _ := extension(path)

@@ -20,7 +20,7 @@ func parquetTable(footer *parquet.File, f *file, vectorLeaf int) table {
 	}
 	index, hasIndex := pandasRangeIndex(footer)
 	if hasIndex && footer.Root().Column(index.Name) == nil {
-		t.columns = append(t.columns, Column{Name: index.Name, Type: "int64", Stored: Numbers["int64"]})
+		t.columns = append(t.columns, Column{Name: index.Name, Type: "int64", Stored: numbers["int64"]})
 	}
 	t.open = func(s *stream) (cells, error) { return parquetCells(s, vectorLeaf, index) }
 	return t

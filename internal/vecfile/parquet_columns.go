@@ -26,7 +26,7 @@ type parquetColumn struct {
 
 // numberOf returns the type of a leaf's values by its name, if they are numbers.
 func numberOf(typeName string) Number {
-	return Numbers[cmp.Or(map[string]string{"double": "float64", "float": "float32"}[typeName], typeName)]
+	return numbers[cmp.Or(map[string]string{"double": "float64", "float": "float32"}[typeName], typeName)]
 }
 
 // leavesOf returns the file's own account of each leaf.
@@ -69,7 +69,7 @@ func describeField(field *parquet.Column, leaves []thrift.SchemaElement) parquet
 			c.storedBytes = 4
 		}
 	}
-	c.Type = strings.Repeat("list<", depth) + c.Type + strings.Repeat(">", depth)
+	c.Type = listOf(c.Type, depth)
 	return c
 }
 

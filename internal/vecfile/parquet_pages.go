@@ -130,7 +130,7 @@ func (c parquetColumn) appendElements(elements, stored []byte) ([]byte, error) {
 	case c.storedBytes == c.Stored.size:
 		return c.Stored.AppendElements(elements, stored)
 	case c.Stored.size > 1:
-		return Numbers["int32"].AppendElements(elements, stored)
+		return numbers["int32"].AppendElements(elements, stored)
 	}
 	for i := 0; i < len(stored); i += c.storedBytes {
 		elements = append(elements, stored[i])
@@ -176,7 +176,7 @@ func (r *parquetReader) checkLevels(repetition, definition []byte) error {
 		}
 		for level := 1; level < r.column.itemRepetition; level++ {
 			if bytes.IndexByte(repetition[:run], byte(level)) >= 0 {
-				return r.badRow(ErrSeveralLists)
+				return r.badRow(errSeveralLists)
 			}
 		}
 		if r.length += run; r.length > vector.MaxDim {
@@ -190,7 +190,7 @@ func (r *parquetReader) checkLevels(repetition, definition []byte) error {
 func (r *parquetReader) missing(level, dimension int) error {
 	switch {
 	case level < r.column.emptyLevel:
-		return r.badRow(ErrNull)
+		return r.badRow(errNull)
 	case level == r.column.emptyLevel:
 		return r.badRow(checkLength(0, r.dim))
 	}

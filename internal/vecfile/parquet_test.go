@@ -131,6 +131,14 @@ func TestParquetLayoutsOverManyPagesAndGroups(t *testing.T) {
 	}
 }
 
+func TestAV2PageOfNullsMayHaveNoBytesToDecompress(t *testing.T) {
+	for _, codec := range parquetCodecs {
+		if values, err := codec.Decode(make([]byte, 8), nil); err != nil || len(values) != 0 {
+			t.Errorf("%v: got %v, error %v", codec, values, err)
+		}
+	}
+}
+
 func TestParquetKeepsTheSignOfBytes(t *testing.T) {
 	signed := write(t, "a.parquet", parquetFile(t, parquet.List(parquet.Int(8)), parquetRows([]int32{-128, -1, 127}, 3, 1)))
 	wantRows(t, []string{signed}, 0, vector.Shape{Rows: 1, Dim: 3, Element: vector.Int8}, little([]int8{-128, -1, 127}))

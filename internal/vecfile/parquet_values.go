@@ -42,7 +42,7 @@ func (a *assembler) formatter(leaf *parquet.Column, isID bool) formatter {
 func (a *assembler) logicalFormatter(leaf *parquet.Column) formatter {
 	if typeName(leaf, a.leaves) == "float16" {
 		return func(text []byte, value parquet.Value) []byte {
-			return Numbers["float16"].AppendJSON(text, value.ByteArray())
+			return numbers["float16"].AppendJSON(text, value.ByteArray())
 		}
 	}
 	switch logical := logicalType(leaf).(type) {
@@ -113,13 +113,12 @@ func appendUUID(text []byte, value parquet.Value) []byte {
 }
 
 func (a *assembler) decimalFormatter(leaf *parquet.Column, scale int) formatter {
-	one := big.NewInt(1)
 	return func(text []byte, value parquet.Value) []byte {
-		digits := new(big.Int)
+		var digits *big.Int
 		if kind := value.Kind(); kind == parquet.Int32 || kind == parquet.Int64 {
-			digits.SetInt64(integerOf(value))
-		} else if raw := value.ByteArray(); digits.SetBytes(raw).BitLen() == 8*len(raw) && len(raw) > 0 { // negative
-			digits.Sub(digits, new(big.Int).Lsh(one, uint(8*len(raw))))
+			digits = big.NewInt(integerOf(value))
+		} else {
+			digits = jsonvalue.Signed(value.ByteArray())
 		}
 		text, err := jsonvalue.AppendDecimal(text, digits, scale)
 		if err != nil {

@@ -7,9 +7,8 @@ import (
 	"slices"
 )
 
-// RowReader is one pass over a table that is read a row at a time. If it is an
-// [io.Closer] it is closed with its file. Columns are given by their positions.
-type RowReader interface {
+// rowReader is one pass over a table that is read a row at a time. Columns are given by their positions.
+type rowReader interface {
 	// Next moves to the next row, or returns io.EOF.
 	Next() error
 	// Place names the row within the file, as "line 7" or "row 6".
@@ -25,20 +24,12 @@ type RowReader interface {
 	Survey(vectors int) int64
 }
 
-// A RowFormat starts a pass over a file's content, which is an *os.File unless it is gzipped.
-type RowFormat func(content io.Reader) (RowReader, error)
-
-func (open RowFormat) on(s *stream) (RowReader, error) {
-	r, err := open(s.Reader)
-	if closer, ok := r.(io.Closer); ok && err == nil {
-		s.decoder = closer
-	}
-	return r, err
-}
+// A rowFormat starts a pass over a file's content, which is an *os.File unless it is gzipped.
+type rowFormat func(content io.Reader) (rowReader, error)
 
 // inspect reads the file through, since nothing else tells how many rows it has.
-func (open RowFormat) inspect(s *stream, want request) (*file, error) {
-	r, err := open.on(s)
+func (open rowFormat) inspect(s *stream, want request) (*file, error) {
+	r, err := open(s.Reader)
 	if err != nil {
 		return nil, err
 	}
@@ -73,18 +64,18 @@ func (open RowFormat) inspect(s *stream, want request) (*file, error) {
 	return f, nil
 }
 
-func atRow(r RowReader, err error) error { return fmt.Errorf("%s: %w", r.Place(), err) }
+func atRow(r rowReader, err error) error { return fmt.Errorf("%s: %w", r.Place(), err) }
 
 func inColumn(name string, err error) error { return fmt.Errorf("column %q: %w", name, err) }
 
 // takeVectors chooses the column of vectors, with r at the first row.
-func (open RowFormat) takeVectors(f *file, r RowReader, columns []Column, opts Options) (int, error) {
+func (open rowFormat) takeVectors(f *file, r rowReader, columns []Column, opts Options) (int, error) {
 	column, err := chooseVectors(columns, opts, func(i int) ([]byte, error) { return r.AppendVector(nil, i) })
 	if err != nil {
 		return 0, err
 	}
 	f.vectors, f.Element = columns[column], columns[column].element()
-	read := func(r RowReader, elements []byte) ([]byte, error) {
+	read := func(r rowReader, elements []byte) ([]byte, error) {
 		elements, err := r.AppendVector(elements[:0], column)
 		if err == nil {
 			err = checkLength(len(elements)/f.Element.Size(), f.Dim)
@@ -95,7 +86,7 @@ func (open RowFormat) takeVectors(f *file, r RowReader, columns []Column, opts O
 		return elements, nil
 	}
 	f.decode = func(s *stream) io.Reader {
-		r, err := open.on(s)
+		r, err := open(s.Reader)
 		var elements []byte
 		return &chunkReader{err: err, next: func() (_ []byte, err error) {
 			if err = r.Next(); err != nil {
@@ -110,9 +101,9 @@ func (open RowFormat) takeVectors(f *file, r RowReader, columns []Column, opts O
 	return column, err
 }
 
-func (open RowFormat) table(columns []Column, memory func() int64) table {
+func (open rowFormat) table(columns []Column, memory func() int64) table {
 	return table{columns, func(s *stream) (cells, error) {
-		r, err := open.on(s)
+		r, err := open(s.Reader)
 		if err != nil {
 			return cells{}, err
 		}
@@ -125,13 +116,13 @@ func (open RowFormat) table(columns []Column, memory func() int64) table {
 }
 
 // place reads the file again, since headers and blank lines are no rows.
-func (open RowFormat) place(path string, row int) string {
+func (open rowFormat) place(path string, row int) string {
 	s, err := openStream(path)
 	if err != nil {
 		return rowPlace(row)
 	}
 	defer s.Close()
-	r, err := open.on(s)
+	r, err := open(s.Reader)
 	if err != nil {
 		return rowPlace(row)
 	}

@@ -23,7 +23,7 @@ var safetensorsNumbers = map[string]string{
 //	uint64 length | a JSON object of that length, which places each tensor | the tensors
 func safetensorsFormat(s *stream, want request) (*file, error) {
 	if s.gzipped {
-		return nil, ErrNotInOrder
+		return nil, errNotInOrder
 	}
 	var prefix [8]byte
 	if err := readHeader(s, prefix[:]); err != nil {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	_ "example.com/diskann/arrowfile"
 	"example.com/diskann/internal/vecfile"
 	"example.com/diskann/vector"
 )
@@ -275,14 +274,14 @@ func TestAmbiguousOrBadTextIsNamed(t *testing.T) {
 
 // A change that no checksum covers may go unseen, but it must not crash or change the shape in secret.
 func TestDamagedContainers(t *testing.T) {
-	for _, name := range []string{"several.npz", "bfloat16.safetensors", "polars.arrow", "hugging-face/data-00000-of-00002.arrow"} {
+	for _, name := range []string{"several.npz", "bfloat16.safetensors", "polars.arrow", "payload.arrow", "hugging-face/data-00000-of-00002.arrow"} {
 		data, err := os.ReadFile(saved(name))
 		if err != nil {
 			t.Fatal(err)
 		}
 		wantRefusal(t, textFile(t, filepath.Base(name), string(data[:len(data)-20])), vecfile.Options{}, filepath.Base(name)+": ")
 		path := textFile(t, filepath.Base(name), "")
-		for at := 0; at < len(data); at += 7 {
+		for at := 0; at < len(data); at += 1 + len(data)/300 {
 			damaged := slices.Clone(data)
 			damaged[at] ^= 1 << (at % 8)
 			if err := os.WriteFile(path, damaged, 0o600); err != nil {

@@ -17,14 +17,13 @@ type stream struct {
 	io.Reader
 	file    *os.File
 	gzipped bool
-	size    int64     // of the file, so not of the content when gzipped
-	decoder io.Closer // if one reads the file, and holds more than memory
+	size    int64 // of the file, so not of the content when gzipped
 }
 
 var (
 	errEmpty = errors.New("is empty")
-	// ErrNotInOrder is a gzipped file of a format that is read by seeking.
-	ErrNotInOrder = errors.New("its format is not read in order, so it must be gunzipped first")
+	// errNotInOrder is a gzipped file of a format that is read by seeking.
+	errNotInOrder = errors.New("its format is not read in order, so it must be gunzipped first")
 	errGone       = errors.New("is gone: the file has changed")
 )
 
@@ -55,12 +54,7 @@ func openStream(path string) (*stream, error) {
 	return s, nil
 }
 
-func (s *stream) Close() error {
-	if s.decoder == nil {
-		return s.file.Close()
-	}
-	return errors.Join(s.decoder.Close(), s.file.Close())
-}
+func (s *stream) Close() error { return s.file.Close() }
 
 // extension returns the lower-case extension that names a file's format.
 func extension(path string) (ext string, gzipped bool) {

@@ -25,7 +25,7 @@ type textTable struct {
 	longest int
 }
 
-func (t *textTable) open(content io.Reader) (RowReader, error) {
+func (t *textTable) open(content io.Reader) (rowReader, error) {
 	return &textRows{textTable: t, next: t.split(textOf(content))}, nil
 }
 
@@ -92,7 +92,7 @@ func (r *textRows) Survey(vectors int) int64 {
 func (r *textRows) AppendVector(elements []byte, column int) ([]byte, error) {
 	if column < len(r.cells) {
 		r.text = append(r.text[:0], r.cells[column]...)
-		return AppendText(elements, r.text)
+		return appendText(elements, r.text)
 	}
 	start, parts := len(elements), r.joined[column]
 	r.text = r.text[:0]

@@ -29,7 +29,7 @@ func textFormat(s *stream, want request) (*file, error) {
 	if hasHeader {
 		t.firstLine = start.records[0].line + 1
 	}
-	f, err := RowFormat(t.open).inspect(s, want)
+	f, err := rowFormat(t.open).inspect(s, want)
 	switch {
 	case err != nil || !hasHeader:
 	case f.Rows < min(promised, want.limit):

@@ -57,6 +57,15 @@ func AppendFloat(text []byte, value float64, bits int) []byte {
 	return strconv.AppendFloat(text, value, 'f', -1, bits)
 }
 
+// Signed returns a big-endian integer in two's complement.
+func Signed(raw []byte) *big.Int {
+	value := new(big.Int).SetBytes(raw)
+	if len(raw) > 0 && raw[0] >= 0x80 {
+		value.Sub(value, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
+	}
+	return value
+}
+
 // maxScale is far above the 76 digits of the widest decimal in use.
 const maxScale = 1000
 

@@ -144,6 +144,10 @@ def write_arrow() -> None:
     frame.write_ipc("polars.arrow")
     for name in ("beside-text", "beside-bytes", "beside-int64", "beside-nested"):
         pyarrow.feather.write_feather(pq.read_table(f"{name}.parquet"), f"{name}.arrow", "zstd")
+    long = np.arange(700_000 * 5).reshape(-1, 5) % 251  # too long to be decompressed whole
+    vectors = pa.FixedSizeListArray.from_arrays(pa.array(long.astype("u1").ravel()), 5)
+    batch = pa.table({"vector": vectors})
+    pyarrow.feather.write_feather(batch, "long-batch.arrow", "zstd", chunksize=len(batch))
     payloads = pq.read_table("../pyarrow-payload.parquet")
     pyarrow.feather.write_feather(payloads, "payload.arrow", "zstd")
 
