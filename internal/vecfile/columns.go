@@ -31,6 +31,8 @@ type Column struct {
 	Stored Number
 	// isID makes it the ids by default, though its name is not "id".
 	isID bool
+	// isUnnamed is set if its name was made up. Then isBlank is set if it has no values either, as after a final delimiter.
+	isUnnamed, isBlank bool
 	// parts names the columns that it joins, if each dimension has its own.
 	parts []string
 }

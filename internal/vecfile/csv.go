@@ -2,6 +2,7 @@ package vecfile
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -34,7 +35,7 @@ func splitCSV(delimiter rune) func(io.Reader) splitter {
 				return nil, line + 1, fmt.Errorf("%w; is a quote left open?", errLongLine)
 			case isMalformed:
 				line = malformed.StartLine
-				return nil, line, fmt.Errorf("has an %w; a cell with quotes goes in quotes, with its own doubled", malformed.Err)
+				return nil, line, fmt.Errorf("%w; a cell with quotes goes in quotes, with its own doubled", malformed.Err)
 			case errors.Is(err, io.ErrUnexpectedEOF):
 				return nil, line + 1, errCutShort
 			case err != nil:
@@ -71,8 +72,12 @@ func takeSample(path string, split func(io.Reader) splitter) (sample, error) {
 		return sample{}, err
 	}
 	defer s.Close()
-	taken, counts, bytes := sample{split: split}, map[int]int{}, 0
-	for next := split(textOf(s)); len(taken.records) < sampleRecords && (bytes < textBufferBytes || len(taken.records) < 4); {
+	taken, counts, size := sample{split: split}, map[int]int{}, 0
+	text := bufio.NewReaderSize(textOf(s), textBufferBytes)
+	if start, _ := text.Peek(textBufferBytes); endsLinesInCR(start) {
+		return taken, errors.New("its lines end in CR alone; save it with LF or CRLF")
+	}
+	for next := split(text); len(taken.records) < sampleRecords && (size < textBufferBytes || len(taken.records) < 4); {
 		cells, line, err := next()
 		if errors.Is(err, io.EOF) {
 			break
@@ -88,7 +93,7 @@ func takeSample(path string, split func(io.Reader) splitter) (sample, error) {
 			continue
 		}
 		for _, cell := range cells {
-			bytes += len(cell)
+			size += len(cell)
 		}
 		width := len(cells)
 		if counts[width]++; counts[width] > taken.votes || counts[width] == taken.votes && width > taken.width {
@@ -96,6 +101,11 @@ func takeSample(path string, split func(io.Reader) splitter) (sample, error) {
 		}
 	}
 	return taken, nil
+}
+
+func endsLinesInCR(start []byte) bool {
+	end := bytes.IndexAny(start, "\r\n")
+	return end >= 0 && end+1 < len(start) && start[end] == '\r' && start[end+1] != '\n' && start[end+1] != '\r'
 }
 
 // isCutList reports whether a cell is the start of a list that a wrong delimiter has cut up.
@@ -130,6 +140,7 @@ func delimitedFile(s *stream, want request, splits []func(io.Reader) splitter) (
 	f, err := rowFormat(t.open).inspect(s, want)
 	if err == nil {
 		f.skipped = skipped
+		t.settleColumns()
 	}
 	return f, err
 }

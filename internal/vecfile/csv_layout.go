@@ -33,6 +33,7 @@ func layOut(s sample, want request) (t *textTable, skipped []string, err error) 
 		if !slices.ContainsFunc(header, isWord) {
 			skipped = append(skipped, fmt.Sprintf("line %d (a header of column numbers)", t.firstLine))
 		}
+		t.isPadded = width > 1 && !slices.ContainsFunc(header[1:], func(name string) bool { return !strings.HasPrefix(name, " ") })
 		t.firstLine, records = t.firstLine+1, records[1:]
 	} else {
 		header = nil
@@ -46,6 +47,7 @@ func layOut(s sample, want request) (t *textTable, skipped []string, err error) 
 		if slices.ContainsFunc(t.columns, func(other Column) bool { return other.Name == c.Name }) {
 			return nil, nil, fmt.Errorf("has two columns named %q", c.Name)
 		}
+		c.isUnnamed = header == nil || unnamedIndex.MatchString(c.Name)
 		c.isID = strings.EqualFold(c.Name, "id")
 		t.columns = append(t.columns, c)
 	}
@@ -59,7 +61,7 @@ func layOut(s sample, want request) (t *textTable, skipped []string, err error) 
 func isTitle(records []sampleRecord) bool {
 	cells := records[0].cells
 	return filled(cells) == 1 && isWord(cells[0]) && slices.ContainsFunc(records[1:], func(r sampleRecord) bool {
-		return filled(r.cells) > 1 && isHeader(r.cells)
+		return filled(r.cells) > 1
 	})
 }
 
@@ -175,6 +177,8 @@ func (t *textTable) joinColumns(opts Options, hasHeader bool) error {
 				return err
 			}
 		}
+		// A tool may have sorted the columns as text, with emb_10 before emb_2.
+		slices.SortStableFunc(parts, func(a, b int) int { return strings.Compare(padNumbers(cells[a].Name), padNumbers(cells[b].Name)) })
 		t.join(name, parts)
 	}
 	return nil

@@ -238,6 +238,25 @@ func TestAttributesOfEveryFormat(t *testing.T) {
 		rowsOf(`10# {"titles":"doc-ä#"}`), `left out: "title", "zip", "score", "new"`)
 }
 
+func TestTextAsPeopleLayItOut(t *testing.T) {
+	for _, text := range []string{
+		"id, e0, e1, t\n7, 0.5, 1.5, a\n",
+		"t,e10,e2,id\na,1.5,0.5,7\n",
+		"id,e0,e1,t,\n7,0.5,1.5,a,\n,,,,\n",
+		"sep=;\nID;e0;e1;t\n7;0,5;1,5;a\n",
+		"id\tv\tt\n7\t[0.5, 1.5]\ta\n",
+		"id|v|t\n7.0|{0.5,1.5}|a\n",
+	} {
+		wantTaken(t, []string{textFile(t, "a.csv", text)}, vecfile.Options{}, []float32{0.5, 1.5}, []string{`7 {"t":"a"}`})
+	}
+	wantTaken(t, []string{textFile(t, "a.csv", "Title,\n0.5,1.5\n")}, vecfile.Options{}, []float32{0.5, 1.5}, nil, "line 1 (a title)")
+	// An index is taken for row numbers only if it is numbers to the end.
+	late := textFile(t, "a.csv", ",v\n"+strings.Repeat("1,[1 2]\n", 50)+"x,[1 2]\n")
+	if got, err := take([]string{late}, vecfile.Options{}); err != nil || len(got.records) != 51 || got.records[50] != `50 {"Unnamed: 0":"x"}` {
+		t.Errorf("got %q, error %v", got.records, err)
+	}
+}
+
 func TestAmbiguousOrBadTextIsNamed(t *testing.T) {
 	headless := saved("headless-ids.csv")
 	wantRefusal(t, headless, vecfile.Options{}, "has no header", "--id-column 0")
@@ -252,12 +271,13 @@ func TestAmbiguousOrBadTextIsNamed(t *testing.T) {
 		{"a.csv", "id,v\n1,[1 2]\n2,\n", `line 3: column "v": is null`},
 		{"a.csv", "id,v\n1,[1 2]\n2,[1 nan]\n", "line 3: coordinate 1"},
 		{"a.csv", "id,v\n1,[1 2]\n2,[1 2],3\n", "line 3: has 3 cells"},
-		{"a.csv", "id,v\n1,[1 2]\n2,\"[1 2]\n", "line 3: has an extraneous or missing \""},
+		{"a.csv", "id,v\n1,[1 2]\n2,\"[1 2]\n", "line 3: extraneous or missing \""},
 		{"a.csv", "id,embedding\n1,[1 2 ... 3]\n", "NumPy left numbers out"},
 		{"a.csv", "t,v\ncaf\xe9,[1 2]\n", `line 2: column "t" is not valid UTF-8`},
 		{"a.csv", "t,t,v\na,b,[1 2]\n", `two columns named "t"`},
 		{"a.csv", "e0,e1,e2\n1,2,3\n1,,3\n", "line 3: column \"e*\": dimension 1 is null"},
 		{"a.csv", "0.5,0.5\n0.5,0.5,0.5\n0.5,0.5,0.5\n", "line 2: has 3 cells"},
+		{"a.csv", "1,2\r3,4\r", "CR alone"},
 		{"a.csv", "id,v\n", "has no rows"},
 		{"a.jsonl", "{\"v\":[1,2]}\n{\"w\":[1,2]}", `line 2: column "v": is missing`},
 		{"a.jsonl", "{\"v\":[1,2]}\n{\"v\":[[1,2],[3,4]]}", "line 2: "},

@@ -47,7 +47,7 @@ type selection struct {
 }
 
 func (t table) choose(f *file, opts Options) (s selection, err error) {
-	columns := slices.DeleteFunc(slices.Clone(t.columns), func(c Column) bool { return c.parts != nil })
+	columns := slices.DeleteFunc(slices.Clone(t.columns), func(c Column) bool { return c.parts != nil || c.isBlank })
 	var names []string
 	for _, c := range columns {
 		names = append(names, c.Name)

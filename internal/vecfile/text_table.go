@@ -18,6 +18,7 @@ type textTable struct {
 	firstLine int // of the rows
 	// skipsBlank passes over rows of empty cells. Beside vectors such a row is one without a payload.
 	skipsBlank bool
+	isPadded   bool // a space follows each delimiter
 	// columns has one for each cell of a record, and then those that join several.
 	columns []Column
 	joined  map[int][]int // the cells of each of those
@@ -27,6 +28,17 @@ type textTable struct {
 
 func (t *textTable) open(content io.Reader) (rowReader, error) {
 	return &textRows{textTable: t, next: t.split(textOf(content))}, nil
+}
+
+// settleColumns corrects what a sample suggested by what the survey of all rows found.
+func (t *textTable) settleColumns() {
+	for i, held := range t.types {
+		c := &t.columns[i]
+		c.isBlank = c.isUnnamed && held == 0
+		if held != holdsNumbers {
+			c.Stored = Number{}
+		}
+	}
 }
 
 // textRows is one pass over a table.
@@ -97,7 +109,7 @@ func (r *textRows) AppendVector(elements []byte, column int) ([]byte, error) {
 	start, parts := len(elements), r.joined[column]
 	r.text = r.text[:0]
 	for _, i := range parts {
-		r.text = append(append(r.text, withDecimalPoint(r.cells[i])...), ',')
+		r.text = append(append(r.text, withDecimalPoint(strings.TrimLeft(r.cells[i], " "))...), ',')
 	}
 	elements, err := appendNumbers(elements, r.text)
 	if err == nil && len(elements)-start != 4*len(parts) {
@@ -119,7 +131,7 @@ func (r *textRows) AppendJSON(text []byte, column int, isID bool) ([]byte, error
 	if !utf8.ValidString(cell) {
 		return text, fmt.Errorf("column %q is not valid UTF-8; save the file as UTF-8", r.columns[column].Name)
 	}
-	if isID {
+	if isID || r.isPadded {
 		cell = strings.Trim(cell, asciiSpace)
 	}
 	return r.types[column].appendJSON(text, cell), nil

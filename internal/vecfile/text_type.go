@@ -17,15 +17,18 @@ const (
 	holdsBooleans
 	holdsJSON
 	holdsStrings
+	holdsMissing // a word that may stand for no value
 )
 
 // missingWords stand for no value, in a column that has values and no other words.
-var missingWords = []string{"nan", "NaN", "inf", "-inf", "NA", "N/A", "#N/A", "null", "NULL", "None"}
+var missingWords = []string{"nan", "NaN", "inf", "-inf", "NA", "n/a", "N/A", "#N/A", "null", "NULL", "None"}
 
 func kindOf(cell string) textType {
 	switch {
-	case cell == "" || slices.Contains(missingWords, cell):
+	case cell == "":
 		return 0
+	case slices.Contains(missingWords, cell):
+		return holdsMissing
 	case isJSONNumber(cell):
 		return holdsNumbers
 	case strings.EqualFold(cell, "true") || strings.EqualFold(cell, "false"):
@@ -43,6 +46,7 @@ func (t *textType) observe(cell string) {
 }
 
 func (t textType) appendJSON(text []byte, cell string) []byte {
+	t &^= holdsMissing
 	switch value := strings.TrimSpace(cell); {
 	case cell == "":
 		return append(text, jsonvalue.Null...)
