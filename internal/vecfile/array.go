@@ -22,7 +22,7 @@ type array struct {
 	arrayType
 	shape   []int
 	fortran bool
-	// values returns its bytes. They are an io.ReaderAt if it is in Fortran order and they can be.
+	// values returns its bytes. In Fortran order they are also an io.ReaderAt, unless they are compressed.
 	values func(*stream) (io.Reader, error)
 }
 
@@ -205,7 +205,8 @@ func arrayCells(s *stream, arrays []array) cells {
 			if err == nil {
 				_, err = io.ReadFull(buffered, item)
 			}
-			if left--; left == 0 && err == nil { // a checksum is compared at the end
+			left--
+			if left == 0 && err == nil { // a checksum is compared at the end
 				_, err = io.Copy(io.Discard, buffered)
 			}
 			if endedEarly(err) {

@@ -96,7 +96,8 @@ func takeSample(path string, split func(io.Reader) splitter) (sample, error) {
 			size += len(cell)
 		}
 		width := len(cells)
-		if counts[width]++; counts[width] > taken.votes || counts[width] == taken.votes && width > taken.width {
+		counts[width]++
+		if counts[width] > taken.votes || counts[width] == taken.votes && width > taken.width {
 			taken.width, taken.votes = width, counts[width]
 		}
 	}

@@ -152,7 +152,8 @@ func setPartitions(files []input) {
 		f := &files[i]
 		for dir := filepath.Dir(f.path); strings.Index(filepath.Base(dir), "=") > 0; dir = filepath.Dir(dir) {
 			key, value, _ := strings.Cut(filepath.Base(dir), "=")
-			if key, value = unescape(key), unescape(value); value == nullPartition {
+			key, value = unescape(key), unescape(value)
+			if value == nullPartition {
 				value = ""
 			}
 			if types[key] == nil {

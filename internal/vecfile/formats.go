@@ -82,7 +82,8 @@ func inspect(in input, want request) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.input = in; f.attributes == nil {
+	f.input = in
+	if f.attributes == nil {
 		f.attributes, f.partition = noColumns.part, nil
 	}
 	if f.place == nil {

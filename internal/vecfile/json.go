@@ -135,9 +135,6 @@ func (r *jsonRows) AppendVector(elements []byte, column int) ([]byte, error) {
 	return appendText(elements, value)
 }
 
-// AppendJSON is not used, since each row has keys of its own.
-func (r *jsonRows) AppendJSON([]byte, int, bool) ([]byte, error) { return nil, errors.ErrUnsupported }
-
 // splitRow sets the members to those of the row.
 func (r *jsonRows) splitRow() error {
 	if r.row[0] == '[' && r.takesLists {
@@ -159,7 +156,8 @@ func (r *jsonRows) splitRow() error {
 
 // split sets the members to those of an object, or to none for null.
 func (r *jsonRows) split(object []byte) error {
-	if r.members, r.keys = r.members[:0], r.keys[:0]; object[0] != '{' {
+	r.members, r.keys = r.members[:0], r.keys[:0]
+	if object[0] != '{' {
 		return nil
 	}
 	r.decoder.ResetBytes(object)

@@ -80,7 +80,7 @@ func readNpy(r io.Reader) (array, int64, error) {
 	}
 	a := array{arrayType: parseNpyType(header.Descr.Type), shape: header.Descr.Shape, fortran: header.Descr.Fortran}
 	a.values = func(s *stream) (io.Reader, error) {
-		if a.fortran && !s.gzipped {
+		if !s.gzipped {
 			return io.NewSectionReader(s.file, int64(size), s.size), nil
 		}
 		return s.Reader, readHeader(s, make([]byte, size))

@@ -80,11 +80,13 @@ func (c parquetColumn) rows(footer *parquet.File, dim int) func() ([]byte, error
 	if c.Form == Bytes {
 		parse = appendBytes
 	}
-	values, row, rows := &cursor{assembler: &assembler{table: footer}, leaf: c.leaf, name: c.Name, groups: footer.RowGroups()}, -1, int(footer.NumRows())
+	values := &cursor{assembler: &assembler{table: footer}, leaf: c.leaf, name: c.Name, groups: footer.RowGroups()}
+	row, rows := -1, int(footer.NumRows())
 	var elements []byte
 	return func() (_ []byte, err error) {
 		defer reportPanic(&err)
-		if row++; row == rows {
+		row++
+		if row == rows {
 			return nil, io.EOF
 		}
 		switch value := values.take(); {

@@ -17,11 +17,15 @@ type rowReader interface {
 	Columns() ([]Column, error)
 	// AppendVector appends a value as the elements that its column's type becomes.
 	AppendVector(elements []byte, column int) ([]byte, error)
-	// AppendJSON appends a value. Bytes that are an id are written as a UUID.
-	AppendJSON(text []byte, column int, isID bool) ([]byte, error)
 	// Survey is called for each row of the first pass, with the column of vectors or -1.
 	// It returns the most memory that a pass needs for the rows so far.
 	Survey(vectors int) int64
+}
+
+// cellReader is a rowReader whose rows all have the columns of the first.
+type cellReader interface {
+	// AppendJSON appends a value. Bytes that are an id are written as a UUID.
+	AppendJSON(text []byte, column int, isID bool) ([]byte, error)
 }
 
 // A rowFormat starts a pass over a file's content, which is an *os.File unless it is gzipped.
@@ -52,7 +56,8 @@ func (open rowFormat) inspect(s *stream, want request) (*file, error) {
 	var memory int64
 	for err == nil && f.Rows < want.limit {
 		memory = r.Survey(vectors)
-		if f.Rows++; f.Rows < want.limit {
+		f.Rows++
+		if f.Rows < want.limit {
 			err = r.Next()
 		}
 	}
@@ -60,7 +65,9 @@ func (open rowFormat) inspect(s *stream, want request) (*file, error) {
 		return nil, atRow(r, err)
 	}
 	f.memory = func() int64 { return memory }
-	f.attributes = open.table(columns, f.memory).part
+	if _, ok := r.(cellReader); ok {
+		f.attributes = open.table(columns, f.memory).part
+	}
 	return f, nil
 }
 
@@ -107,9 +114,10 @@ func (open rowFormat) table(columns []Column, memory func() int64) table {
 		if err != nil {
 			return cells{}, err
 		}
+		row := r.(cellReader)
 		column := func(name string, isID bool) appendCell {
 			i := slices.IndexFunc(columns, func(c Column) bool { return c.Name == name })
-			return func(text []byte) ([]byte, error) { return r.AppendJSON(text, i, isID) }
+			return func(text []byte) ([]byte, error) { return row.AppendJSON(text, i, isID) }
 		}
 		return cells{column: column, nextRow: r.Next, memory: func(int) int64 { return memory() }}, nil
 	}}

@@ -232,6 +232,8 @@ func TestAttributesOfEveryFormat(t *testing.T) {
 	} {
 		wantTaken(t, []string{saved("diskann.bin")}, vecfile.Options{Attributes: []string{saved(name)}}, counted(0.25), records)
 	}
+	twice := vecfile.Options{Attributes: []string{saved("ids.npy")}, PayloadColumns: []string{"id"}}
+	wantTaken(t, []string{saved("diskann.bin")}, twice, counted(0.25), rowsOf(`10# {"id":10#}`))
 	beside := vecfile.Options{Attributes: []string{saved("hugging-face")}, PayloadColumns: []string{"title", "zip", "score", "new"}}
 	wantTaken(t, []string{saved("diskann.bin")}, beside, counted(0.25), tableRows, `left out: "embedding"`)
 	wantTaken(t, []string{saved("table.parquet")}, vecfile.Options{Attributes: []string{saved("titles.npy")}}, counted(0.25),
