@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -46,40 +47,55 @@ func (l listing) addLicences(module, dir string) error {
 	return err
 }
 
-// writeArchive writes files under one folder. It records no owners or times, so the same files give the same bytes.
-func writeArchive(path, folder string, files listing) error {
+// Archives record no owners, and one time, so that the same files give the same bytes.
+var fixedTime = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+
+const plainMode, programMode fs.FileMode = 0o644, 0o755
+
+func readFile(path string) ([]byte, fs.FileMode, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	data, err := os.ReadFile(path)
+	if info.Mode()&0o100 != 0 {
+		return data, programMode, err
+	}
+	return data, plainMode, err
+}
+
+func writeAtomically(path string, write func(io.Writer) error) error {
 	out, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666))
 	if err != nil {
 		return err
 	}
 	defer out.Cleanup() //nolint:errcheck // does nothing after the rename
-	compressed := gzip.NewWriter(out)
-	archive := tar.NewWriter(compressed)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := addFile(archive, filepath.Join(folder, name), files[name]); err != nil {
-			return err
-		}
-	}
-	if err := cmp.Or(archive.Close(), compressed.Close()); err != nil {
+	if err := write(out); err != nil {
 		return err
 	}
 	return out.CloseAtomicallyReplace()
 }
 
+// writeArchive writes files under one folder.
+func writeArchive(path, folder string, files listing) error {
+	return writeAtomically(path, func(out io.Writer) error {
+		compressed := gzip.NewWriter(out)
+		archive := tar.NewWriter(compressed)
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			if err := addFile(archive, filepath.Join(folder, name), files[name]); err != nil {
+				return err
+			}
+		}
+		return cmp.Or(archive.Close(), compressed.Close())
+	})
+}
+
 func addFile(archive *tar.Writer, name, path string) error {
-	info, err := os.Stat(path)
+	data, mode, err := readFile(path)
 	if err != nil {
 		return err
 	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	header := &tar.Header{Name: name, Size: int64(len(data)), Mode: 0o644, ModTime: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
-	if info.Mode()&0o100 != 0 {
-		header.Mode = 0o755
-	}
-	if err := archive.WriteHeader(header); err != nil {
+	if err := archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(data)), Mode: int64(mode), ModTime: fixedTime}); err != nil {
 		return err
 	}
 	_, err = archive.Write(data)

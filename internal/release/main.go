@@ -1,4 +1,4 @@
-// Command release builds the release archives and their checksums. Run it from the repository's root:
+// Command release builds the release archives, the Python wheels and their checksums. Run it from the repository's root:
 //
 //	go run ./internal/release v1.2.3
 package main
@@ -23,11 +23,13 @@ var documents = []string{"LICENSE", "README.md", "CHANGELOG.md", "docs", "bench/
 
 type command struct {
 	Name      string   `arg:"" optional:"" name:"version" help:"What --version will print (default: what git describe says)."`
-	Out       string   `default:"dist" placeholder:"DIR" help:"Where the archives go (default: ${default})."`
+	Out       string   `default:"dist" placeholder:"DIR" help:"Where the archives and wheels go (default: ${default})."`
 	Platforms []string `default:"linux/amd64,linux/arm64,darwin/amd64,darwin/arm64" enum:"linux/amd64,linux/arm64,darwin/amd64,darwin/arm64" help:"Which to build."`
 }
 
-func main() { cli.Main("release", "Build the release archives and their checksums.", &command{}) }
+func main() {
+	cli.Main("release", "Build the release archives, the Python wheels and their checksums.", &command{})
+}
 
 func (c *command) Run(ctx context.Context) (err error) {
 	if _, err := os.Stat("cmd/diskann"); err != nil {
@@ -46,26 +48,28 @@ func (c *command) Run(ctx context.Context) (err error) {
 	}
 	var sums []byte
 	for _, platform := range c.Platforms {
-		system, arch, _ := strings.Cut(platform, "/")
-		archive, err := c.build(ctx, system, arch)
+		paths, err := c.build(ctx, platform)
 		if err != nil {
 			return fmt.Errorf("%s: %w", platform, err)
 		}
-		data, err := os.ReadFile(archive)
-		if err != nil {
-			return err
+		for _, path := range paths {
+			data, err := os.ReadFile(path)
+			if err != nil {
+				return err
+			}
+			sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(data), filepath.Base(path))
+			fmt.Println(path)
 		}
-		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(data), filepath.Base(archive))
-		fmt.Println(archive)
 	}
 	return os.WriteFile(filepath.Join(c.Out, "SHA256SUMS"), sums, 0o666)
 }
 
-// build makes one platform's archive, which holds one folder of its own name.
-func (c *command) build(ctx context.Context, system, arch string) (archive string, err error) {
+// build makes one platform's archive, which holds one folder of its own name, and its wheel.
+func (c *command) build(ctx context.Context, platform string) (paths []string, err error) {
+	system, arch, _ := strings.Cut(platform, "/")
 	stage, err := os.MkdirTemp("", "diskann-release-")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer os.RemoveAll(stage)
 	goTool := func(args ...string) (string, error) {
@@ -75,15 +79,19 @@ func (c *command) build(ctx context.Context, system, arch string) (archive strin
 		return output(cmd)
 	}
 	if _, err := goTool("build", "-trimpath", "-ldflags=-s -w -X example.com/diskann/internal/cli.release="+c.Name, "-o", stage+"/", "./cmd/..."); err != nil {
-		return "", err
+		return nil, err
 	}
 	files, err := contents(stage, goTool)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	name := strings.Join([]string{"diskann", c.Name, system, arch}, "-")
-	archive = filepath.Join(c.Out, name+".tar.gz")
-	return archive, writeArchive(archive, name, files)
+	archive := filepath.Join(c.Out, name+".tar.gz")
+	if err := writeArchive(archive, name, files); err != nil {
+		return nil, err
+	}
+	wheel, err := writeWheel(c.Out, c.Name, platform, files)
+	return []string{archive, wheel}, err
 }
 
 // contents returns the programs in stage, the documents, and the licences of all that is linked in.
