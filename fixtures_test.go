@@ -95,7 +95,7 @@ func buildFrom(t *testing.T, src diskann.Source, rows [][]float32, opts diskann.
 	if err := diskann.Verify(t.Context(), dir); err != nil {
 		t.Fatal(err)
 	}
-	index := must(diskann.Open(dir, diskann.OpenOptions{}))
+	index := must(diskann.Open(dir, diskann.OpenOptions{NoLearning: true}))
 	t.Cleanup(func() {
 		if err := index.Close(); err != nil {
 			t.Error(err)
@@ -166,8 +166,8 @@ func (f *fixture) within(query []float32, found []diskann.Neighbor, limit float6
 
 // outcome is the mean recall of some searches, and the most pages that one read.
 type outcome struct {
-	recall, pages float64
-	mostPages     int
+	recall, pages, lists float64
+	mostPages                   int
 }
 
 func (f *fixture) measure(truth truth, opts diskann.SearchOptions) (o outcome) {
@@ -179,6 +179,7 @@ func (f *fixture) measure(truth truth, opts diskann.SearchOptions) (o outcome) {
 		}
 		o.recall += share * float64(f.within(truth.queries[i], result.Neighbors, truth.distances[i][k-1])) / float64(k)
 		o.pages += share * float64(result.Work.Pages)
+		o.lists += share * float64(result.Work.Lists)
 		o.mostPages = max(o.mostPages, result.Work.Pages)
 	}
 	return o

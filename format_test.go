@@ -44,8 +44,10 @@ func allRows(t *testing.T, index *diskann.Index) []diskann.Row {
 // Never change or remake these fixtures: users have indexes like them.
 func TestFrozenIndexesGiveTheSameAnswers(t *testing.T) {
 	answers := must(filepath.Glob("testdata/format*/*.json"))
-	if !slices.Contains(answers, fmt.Sprintf("testdata/format%d/live.json", ondisk.Version)) {
-		t.Fatalf("format %d has no fixtures among %v", ondisk.Version, answers)
+	for version := 1; version <= ondisk.Frozen; version++ {
+		if !slices.Contains(answers, fmt.Sprintf("testdata/format%d/live.json", version)) {
+			t.Fatalf("format %d has no fixtures among %v", version, answers)
+		}
 	}
 	for _, path := range answers {
 		t.Run(path, func(t *testing.T) {

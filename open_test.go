@@ -113,6 +113,7 @@ func (s *openSample) wantAnswers(t *testing.T, index *diskann.Index) (cacheHits 
 
 func openIndex(t *testing.T, dir string, opts diskann.OpenOptions) *diskann.Index {
 	t.Helper()
+	opts.NoLearning = true // so that answers can be compared
 	index, err := diskann.Open(dir, opts)
 	openMust(t, err)
 	t.Cleanup(func() { openMust(t, index.Close()) })

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/diskann"
+	"example.com/diskann/bench/internal/dataset"
 	"example.com/diskann/bench/internal/report"
 	"example.com/diskann/bench/internal/system"
 	"example.com/diskann/bench/internal/tune"
@@ -163,12 +164,7 @@ func truthAmong(ctx context.Context, set *loadedSet, queries [][]float32, matche
 	if err == nil && len(queries) > 0 && len(nearest[0]) < system.K {
 		return truth, fmt.Errorf("only %d rows match a filter", len(nearest[0]))
 	}
-	truth.K = system.K
-	for _, n := range slices.Concat(nearest...) {
-		row, _ := n.ID.Number()
-		truth.IDs, truth.Distances = append(truth.IDs, uint32(row)), append(truth.Distances, n.Score)
-	}
-	return truth, err
+	return dataset.Neighbors(nearest), err
 }
 
 func (c *filtersCommand) enterOurs(ctx context.Context, index *diskann.Index, name, field string, below int, queries [][]float32, truth vecfile.Neighbors) (e *entrant, err error) {

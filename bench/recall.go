@@ -11,11 +11,10 @@ import (
 	"regexp"
 	"slices"
 	"sync"
-	"syscall"
-	"time"
 
 	"example.com/diskann"
 	"example.com/diskann/internal/parallel"
+	"example.com/diskann/internal/workload"
 )
 
 type recallCommand struct {
@@ -184,7 +183,7 @@ func leastMicros(curve []measurement, recall float64) float64 {
 func (e *examination) measure(ctx context.Context, k, queries int, target float64) (m measurement, err error) {
 	var mu sync.Mutex
 	var wanted float64
-	start := cpuTime()
+	start := workload.CPUTime()
 	err = parallel.For(ctx, make([]struct{}, diskann.DefaultConcurrency()), queries, 1, func(_ struct{}, i, _ int) (err error) {
 		truth, opts := e.truth[i][e.without:], diskann.SearchOptions{K: k, Recall: target}
 		truth = truth[:min(k, len(truth))]
@@ -206,7 +205,7 @@ func (e *examination) measure(ctx context.Context, k, queries int, target float6
 		return err
 	})
 	count := float64(queries)
-	return measurement{target, m.recall / wanted, float64((cpuTime() - start).Microseconds()) / count, m.lists / count, m.pages / count}, err
+	return measurement{target, m.recall / wanted, float64((workload.CPUTime() - start).Microseconds()) / count, m.lists / count, m.pages / count}, err
 }
 
 // compareWithLongerSearch times leaving out the nearest 10 beside a plain search for 20, in turns.
@@ -228,10 +227,4 @@ func (e *examination) compareWithLongerSearch(ctx context.Context) error {
 	slices.Sort(ratios)
 	log.Printf("leaving out the nearest 10 takes %.2f× (%.2f–%.2f) the CPU of a search for 20", ratios[2], ratios[0], ratios[4])
 	return nil
-}
-
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // cannot fail for this process
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

@@ -53,23 +53,23 @@ func findClumps(rows simd.Rows) (clumps [][]uint32, rest []uint32) {
 	return clumps, rest
 }
 
-// groupByLength groups one or more residuals by their squared lengths, in steps around the median's.
-func groupByLength(lengths []float32) (bands [][]uint32) {
-	some := make([]float32, min(len(lengths), 31))
+// groupByLength groups one or more members by their squared lengths, in steps around the median's.
+func groupByLength(lengths []float32, members []uint32) (bands [][]uint32) {
+	some := make([]float32, min(len(members), 31))
 	for i := range some {
-		some[i] = lengths[i*len(lengths)/len(some)]
+		some[i] = lengths[members[i*len(members)/len(some)]]
 	}
 	slices.Sort(some)
 	const tiny = 1e-30
 	unit := math.Sqrt(bandSpread) / (float64(some[len(some)/2]) + tiny)
 	var levels []uint64
-	for i, length := range lengths {
-		level := (math.Float64bits((float64(length)+tiny)*unit)>>52 + 1) / bandBits // from the exponent
+	for _, member := range members {
+		level := (math.Float64bits((float64(lengths[member])+tiny)*unit)>>52 + 1) / bandBits // from the exponent
 		at := slices.Index(levels, level)
 		if at < 0 {
-			at, levels, bands = len(levels), append(levels, level), append(bands, make([]uint32, 0, min(len(lengths), 256)))
+			at, levels, bands = len(levels), append(levels, level), append(bands, make([]uint32, 0, min(len(members), 256)))
 		}
-		bands[at] = append(bands[at], uint32(i))
+		bands[at] = append(bands[at], member)
 	}
 	return bands
 }

@@ -71,26 +71,9 @@ func (e *Encoder) Encode(list uint32, rows simd.Rows, first uint32) *List {
 	clumps, rest := findClumps(rows)
 	for piece := range slices.Chunk(rest, EncoderBytes/(4*rows.Dim+64)) {
 		residuals := e.residuals(rows, piece)
-		for _, members := range groupByLength(e.lengths) {
-			band := ondisk.Band{List: list}
-			e.stretch(&band, residuals, members)
-			add := func(members []uint32) {
-				band.First = first + uint32(len(out.Rows))
-				e.arrange(residuals, members, int(band.First))
-				for _, member := range members {
-					out.Rows = append(out.Rows, piece[member])
-				}
-				e.encodeBand(out, band, rows, residuals, members)
-			}
-			before := *out
-			add(members)
-			if usual := len(members) - e.misfits(residuals, members); usual < len(members) {
-				*out = before
-				if usual > 0 {
-					add(members[:usual])
-				}
-				band.Flags = ondisk.Isotropic
-				add(members[usual:])
+		for _, c := range e.cohorts(residuals) {
+			for _, members := range groupByLength(e.lengths, c.members) {
+				e.addBands(out, ondisk.Band{List: list, Stretched: c.stretched}, first, batch{rows, piece, residuals}, members)
 			}
 		}
 	}
@@ -104,6 +87,37 @@ func (e *Encoder) Encode(list uint32, rows simd.Rows, first uint32) *List {
 		}
 	}
 	return out
+}
+
+// batch is some of a list's rows: their positions among all, and their offsets.
+type batch struct {
+	rows      simd.Rows
+	positions []uint32
+	residuals []float32
+}
+
+// addBands codes some members of a batch as one band, or as two if the isotropic codebook fits some of them better.
+func (e *Encoder) addBands(out *List, band ondisk.Band, firstSlot uint32, from batch, members []uint32) {
+	add := func(members []uint32) {
+		band.First = firstSlot + uint32(len(out.Rows))
+		e.arrange(from.residuals, members, int(band.First))
+		for _, member := range members {
+			out.Rows = append(out.Rows, from.positions[member])
+		}
+		e.encodeBand(out, band, from.rows, from.residuals, members)
+	}
+	before := *out
+	add(members)
+	usual := len(members) - e.misfits(from.residuals, members)
+	if usual == len(members) {
+		return
+	}
+	*out = before
+	if usual > 0 {
+		add(members[:usual])
+	}
+	band.Flags = ondisk.Isotropic
+	add(members[usual:])
 }
 
 // residuals returns the members' offsets from the centroid, and sets their squared lengths.

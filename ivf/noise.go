@@ -39,6 +39,10 @@ func (s *Scanner) ownEstimate(band *ondisk.Band, n noise) float32 {
 		return -unbounded
 	}
 	s.quantizer.CodebookOf(band).Encode(s.code, miss)
+	const worstMiss = 16 // times the band's
+	if band.Scale*band.Scale*score.SquaredNorm(miss) > worstMiss*band.Miss+sqrt(n.rounding) {
+		return -unbounded
+	}
 	return 1.01*(1+errorShare)*band.Scale*band.Scale*score.SquaredNorm(miss) + 4*sqrt(n.rounding)
 }
 
@@ -76,7 +80,7 @@ func (s *Scanner) limit(n noise) float32 {
 }
 
 func (s *Scanner) limitAt(n noise, bound, deviation float32) float32 {
-	limit := bound + s.goal.Slack*deviation
+	limit := bound + s.goal.Slack*max(deviation, s.boundDeviation)
 	if bound == s.ceiling { // an exact distance, which lacks the lift that estimates share
 		limit += n.lift(bound)
 	}

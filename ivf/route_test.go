@@ -38,25 +38,25 @@ func checkRouter(t *testing.T, rows simd.Rows, opts TrainOptions) {
 	if coarse[0].Graph.Guide.Empty() == (opts.Router == vector.Learned) {
 		t.Fatal("only the learned router has a guide")
 	}
-	var reach []float32
-	var starts []uint32
-	if opts.Metric == vector.InnerProduct {
-		reach, metric = make([]float32, coarse.Centroids()), vector.InnerProduct
-		lengths := make([]float32, coarse[0].Centroids.Len())
-		coarse[0].Centroids.SquaredL2(lengths, make([]float32, coarse[0].Centroids.Dim), nil)
-		long := slices.Sorted(slices.Values(lengths))[max(0, len(lengths)-hubs)]
-		for centroid, length := range lengths { // a search starts from the longest too
-			if length >= long {
-				starts = append(starts, uint32(centroid))
+	var cones []cone
+	seeds := noSeeds
+	if opts.Metric == vector.InnerProduct { // with no rows around them, centroids go by their own inner products
+		metric = vector.InnerProduct
+		for p, part := range coarse {
+			squares := make([]float32, part.Centroids.Len())
+			part.Centroids.SquaredL2(squares, make([]float32, part.Centroids.Dim), nil)
+			for _, square := range squares {
+				cones = append(cones, cone{length: sqrt(square), gain: 1})
 			}
+			seeds[p] = seedsOf(cones[len(cones)-len(squares):])
 		}
 	}
 	const queries, first = 25, 4
-	m, r := &Model{Quantizer: *quantizer}, newRouter(coarse, reach)
+	m, r := &Model{Quantizer: *quantizer}, newRouter(coarse, cones)
 	centroid, hits := make([]float32, rows.Dim), 0
 	for query := range queries {
 		copy(r.point, m.asQuery(rows, query*rows.Len()/queries))
-		r.start(lookahead, starts)
+		r.start(lookahead, seeds)
 		var distances []float64
 		seen := make([]bool, coarse.Lists())
 		for list, got, ok := r.next(); ok; list, got, ok = r.next() {

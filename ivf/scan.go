@@ -54,18 +54,20 @@ type Scanner struct {
 	// An exact distance times slope, plus intercept, is an estimate.
 	slope, intercept float64
 	best             topk.Heap
-	leaders          topk.Heap // the best few, however far they lie
-	shared, own      tables
-	filled           [len(tables{})]bool // which of the shared tables are
-	ownBand          ondisk.Band         // what of a band the own table depends on
-	origin           []float32
-	scratch          []float32
-	code             []byte
-	codeBytes        int
-	source           CodeSource
-	cones            *cones // what the router was made with
-	onDisk           bool
-	history          history
+	// boundDeviation is that of the estimate that last moved the bound. If it is large, precise estimates far past the bound may matter.
+	boundDeviation float32
+	leaders        topk.Heap // the best few, however far they lie
+	shared, own    tables
+	filled         [len(tables{})]bool // which of the shared tables are
+	ownBand        ondisk.Band         // what of a band the own table depends on
+	origin         []float32
+	scratch        []float32
+	code           []byte
+	codeBytes      int
+	source         CodeSource
+	cones          *cones // what the router was made with
+	onDisk         bool
+	history        history
 
 	rank      uint32 // of the list being scanned
 	terms     simd.ScanTerms
@@ -127,7 +129,7 @@ func (s *Scanner) Rewind(slack float32) {
 }
 
 func (s *Scanner) forget() {
-	s.Candidates, s.Probed = s.Candidates[:0], s.Probed[:0]
+	s.Candidates, s.Probed, s.boundDeviation = s.Candidates[:0], s.Probed[:0], 0
 	s.best.Reset(s.goal.K, s.ceiling)
 	s.leaders.Reset(leaders, unbounded)
 	s.history.reset()
@@ -278,9 +280,13 @@ func (s *Scanner) setTerms(band *ondisk.Band, table *pq.Table, distance float32)
 		cosine := s.cosineAtBound(band, distance)
 		factor, correction = -band.Scale, cosine/alignment
 		n = noise{coding: band.Error * (1 + cosineDoubt - cosine*cosine), scale: band.Scale}
+		// Codes fall short of their rows by the share that they miss. That is about the same for all usual bands, and so does no harm.
+		if band.Unusual() {
+			factor /= 1 - min(0.5, (1+errorShare)/2*band.Miss/(band.Scale*band.Scale))
+		}
 	}
 	s.terms = simd.ScanTerms{Bias: distance + correction*band.Offset + factor*table.Offset, Scale: factor * table.Step, Step: correction * band.Step}
-	n.unusual = band.Stretched != 0 || band.Flags&ondisk.Isotropic != 0
+	n.unusual = band.Unusual()
 	n.rounding = factor*factor*table.Noise() + s.terms.Step*s.terms.Step/12
 	return n
 }
@@ -347,10 +353,13 @@ func (s *Scanner) collect(p int, hits []uint32, origin, first, end uint32, n noi
 				s.Candidates[len(s.Candidates)-1].noise = certain
 			}
 			key := topk.NewKey(estimate, slot)
-			improved = s.leaders.Push(key) || improved
+			s.leaders.Push(key)
 			improved = s.best.Push(key) || improved
 		}
 		if improved {
+			if s.best.Len() == s.goal.K {
+				s.boundDeviation = s.deviation(n, s.Bound())
+			}
 			limit = s.limit(n)
 		}
 	}

@@ -25,31 +25,44 @@ func centreOf(dst []float32, q *ondisk.Quantizer, origin []float32, band *ondisk
 	}
 }
 
-// stretch moves a band's centre along the line from the origin, if most of its rows' offsets lie
-// along that, and moves the offsets with it.
-func (e *Encoder) stretch(band *ondisk.Band, residuals []float32, members []uint32) {
-	const leastChange, leastGain, largest = 0.25, 0.5, 6e4
-	if e.Metric == vector.Cosine {
-		return
-	}
-	outward := e.point
+// cohort is some of a list's rows that share a centre.
+type cohort struct {
+	stretched float16.Float16
+	members   []uint32
+}
+
+// cohorts sets apart the rows whose offsets lie mostly along the line from the origin, by their
+// lengths along that. It moves those offsets to start from their cohort's centre.
+func (e *Encoder) cohorts(residuals []float32) []cohort {
+	const leastChange, leastShare, longest = 0.4, 0.6, 6e4
+	outward, along := e.point, e.misses // which are not set until the rows are coded
 	simd.Combine(outward, 1, e.centroid, -1, e.origin)
-	e.corrections = resized(e.corrections, len(members))
-	simd.Floats(residuals, len(outward)).Dot(e.corrections, outward, members)
-	var along, squares float64
-	for i, member := range members {
-		along, squares = along+float64(e.corrections[i]), squares+float64(e.lengths[member])
+	simd.Floats(residuals, len(outward)).Dot(along, outward, nil)
+	squares := score.SquaredNorm(outward) + 1e-30
+	cohorts, octaves := []cohort{{}}, []int{0}
+	for member, product := range along {
+		change, at := product/squares, 0
+		if e.Metric != vector.Cosine && max(change, -change) > leastChange && change*product*max(1, change) > leastShare*e.lengths[member] {
+			octave := int(float16.Fromfloat32(max(-longest, min(1+change, longest))) >> 10) // its sign and exponent
+			if at = 1 + slices.Index(octaves[1:], octave); at == 0 {
+				at, cohorts, octaves = len(cohorts), append(cohorts, cohort{}), append(octaves, octave)
+			}
+		}
+		cohorts[at].members = append(cohorts[at].members, uint32(member))
 	}
-	change := along / float64(len(members)) / (float64(score.SquaredNorm(outward)) + 1e-30)
-	if !(max(change, -change) > leastChange && change*along > leastGain*squares) {
-		return
+	for i := 1; i < len(cohorts); i++ {
+		c, stretch := &cohorts[i], float32(1)
+		for _, member := range c.members {
+			stretch += along[member] / squares / float32(len(c.members))
+		}
+		c.stretched = max(1, float16.Fromfloat32(max(-longest, min(stretch, longest)))) // the bits 0 mean no stretch
+		for _, member := range c.members {
+			residual := residuals[int(member)*len(outward):][:len(outward)]
+			simd.Combine(residual, 1, residual, 1-c.stretched.Float32(), outward)
+			e.lengths[member] = score.SquaredNorm(residual)
+		}
 	}
-	band.Stretched = max(1, float16.Fromfloat32(float32(max(-largest, min(1+change, largest))))) // the bits 0 mean no stretch
-	for _, member := range members {
-		residual := residuals[int(member)*len(outward):][:len(outward)]
-		simd.Combine(residual, 1, residual, 1-band.Stretch(), outward)
-		e.lengths[member] = score.SquaredNorm(residual)
-	}
+	return slices.DeleteFunc(cohorts, func(c cohort) bool { return len(c.members) == 0 })
 }
 
 // misfits moves to the end those of a band's members that the isotropic codebook fits much better than the

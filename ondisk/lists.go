@@ -59,6 +59,9 @@ const (
 	Isotropic
 )
 
+// Unusual reports whether the band's rows are unlike those that trained the quantiser.
+func (b *Band) Unusual() bool { return b.Stretched != 0 || b.Flags&Isotropic != 0 }
+
 // Stretch returns the factor that Stretched stands for.
 func (b *Band) Stretch() float32 {
 	if b.Stretched == 0 {

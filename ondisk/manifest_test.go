@@ -10,21 +10,20 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"example.com/diskann/internal/boost"
 	"example.com/diskann/vector"
 )
 
-func someLadder(k int, learned bool) Ladder {
-	return Ladder{K: k, Lists: 2, Learned: learned, Recall: []float32{0.9}, Patience: []float32{3}, Slack: []float32{0.5}}
+func someRule() *Rule {
+	rule := &Rule{Noise: Noise{Scale: 1, Doubt: 1}, Unread: 1, Remoteness: Normal{Deviation: 1}, Typicality: Normal{Deviation: 1}}
+	rule.SetMargins(func(_, _, _ int) float32 { return 1 })
+	return rule
 }
 
 func someManifest() *Manifest {
-	return &Manifest{Metric: vector.Cosine, Dim: 4, Element: vector.Uint8, Settings: Settings{Edges: 1}, Groups: []Group{{
-		Quantizer: File{Name: FileName(1, "quantizer")},
-		Segments:  []SegmentInfo{{Number: 1, Rows: 40, Edges: 1, Lists: File{Name: FileName(1, "lists")}}},
-		Calibration: Calibration{Rows: 40, Ladders: []Ladder{
-			someLadder(1, false), someLadder(10, false),
-		}, Shortcuts: []Ladder{someLadder(10, true)}, Model: boost.Model{{Cuts: [3]float32{0.5}}}},
+	return &Manifest{Format: Version, Metric: vector.Cosine, Dim: 4, Element: vector.Uint8, Settings: Settings{Edges: 1}, Groups: []Group{{
+		Quantizer:   File{Name: FileName(1, "quantizer")},
+		Segments:    []SegmentInfo{{Number: 1, Rows: 40, Edges: 1, Lists: File{Name: FileName(1, "lists")}}},
+		Calibration: Calibration{Rows: 40, Rule: someRule(), Evidence: []Evidence{{Client: 7, Class: 1, Allowed: 2, Missed: 3}}},
 	}}}
 }
 
@@ -40,7 +39,7 @@ func withHeader(body []byte) []byte { return append(header(body), body...) }
 func TestManifestComesBack(t *testing.T) {
 	largest := someManifest()
 	largest.Groups[0].Segments[0].Rows, largest.Groups[0].Segments[0].Lists.Size = MaxRows, 1<<40
-	for _, m := range []*Manifest{someManifest(), largest, {Dim: 1}} {
+	for _, m := range []*Manifest{someManifest(), largest, {Format: Version, Dim: 1}} {
 		if got, err := decodeManifest("a", encoded(t, m)); err != nil || !reflect.DeepEqual(got, m) {
 			t.Errorf("got %+v and %v, want %+v", got, err, m)
 		}
@@ -78,14 +77,11 @@ func TestInconsistentManifestsAreRefused(t *testing.T) {
 		"negative edges":    func(_ *Manifest, s *SegmentInfo) { s.Edges = -1 },
 		"a segment twice":   func(m *Manifest, s *SegmentInfo) { m.Groups[0].Segments = []SegmentInfo{*s, *s} },
 		"a path":            func(_ *Manifest, s *SegmentInfo) { s.Lists.Name = "../" + s.Lists.Name },
-		"unsorted ladders":  func(m *Manifest, _ *SegmentInfo) { slices.Reverse(m.Groups[0].Calibration.Ladders) },
-		"an empty ladder":   func(m *Manifest, _ *SegmentInfo) { m.Groups[0].Calibration.Ladders[0].Recall = nil },
-		"no lists":          func(m *Manifest, _ *SegmentInfo) { m.Groups[0].Calibration.Ladders[0].Lists = 0 },
-		"a short column":    func(m *Manifest, _ *SegmentInfo) { m.Groups[0].Calibration.Ladders[0].Patience = nil },
 		"a negative spread": func(m *Manifest, _ *SegmentInfo) { m.Groups[0].Calibration.Spread = -1 },
-		"no model":          func(m *Manifest, _ *SegmentInfo) { m.Groups[0].Calibration.Model = nil },
-		"no such feature":   func(m *Manifest, _ *SegmentInfo) { m.Groups[0].Calibration.Model[0].Features[2] = boost.Features },
-		"a model on disk":   func(m *Manifest, _ *SegmentInfo) { m.Groups[0].Calibration.Disk = []Ladder{someLadder(1, true)} },
+		"negative misses":   func(m *Manifest, _ *SegmentInfo) { m.Groups[0].Calibration.Evidence[0].Missed = -1 },
+		"no margin":         func(m *Manifest, _ *SegmentInfo) { m.Groups[0].Calibration.Rule.Margins[2][1][0] = 0 },
+		"no noise":          func(m *Manifest, _ *SegmentInfo) { m.Groups[0].Calibration.Rule.Noise.Scale = 0 },
+		"a huge weight":     func(m *Manifest, _ *SegmentInfo) { m.Groups[0].Calibration.Rule.Weights[3] = 1e30 },
 	} {
 		m := someManifest()
 		change(m, &m.Groups[0].Segments[0])

@@ -15,6 +15,9 @@ import (
 // Version is the format that this package writes. It reads the earlier ones too.
 const Version = 2
 
+// Frozen is the latest format that can no longer change.
+const Frozen = 1
+
 const (
 	// MaxRows is the most rows in an index: slots and row numbers are uint32.
 	MaxRows = 1<<32 - 1<<16

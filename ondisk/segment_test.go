@@ -80,7 +80,7 @@ func newFolder(t testing.TB) *folder {
 	}
 	must(t, f.quantizer.Codebook.Prepare())
 	f.lists = Lists{
-		Starts: []uint32{0, 2, 2, 3}, Reach: values[:3], Hubs: []uint32{2},
+		Starts: []uint32{0, 2, 2, 3}, Reach: values[:3],
 		Bands: []Band{{Scale: 1}, {First: 5, Flags: Copies}, {First: 20, List: 2, Step: 3}, {First: 40}},
 	}
 	var err error

@@ -158,7 +158,6 @@ func (s *Searcher) search(ctx context.Context, query []float32) error {
 		return s.readAll(ctx)
 	}
 	s.pace = effort.NewPace(calibration, &s.group.Group, effort.Ask{K: s.plan.K, Bounded: s.plan.Radius != NoRadius, Recall: s.plan.Recall, Client: s.plan.Client, Trace: s.plan.Trace})
-	s.chooser.errors = effort.NewErrors(calibration, s.plan.Radius != NoRadius)
 	s.edges.reset(s.plan.K)
 	s.scanner.Start(query, ivf.Goal{K: s.plan.K, Radius: s.plan.Radius, Slack: s.pace.Slack, Spread: calibration.Spread})
 	err := s.scan(ctx)
@@ -173,6 +172,7 @@ func (s *Searcher) search(ctx context.Context, query []float32) error {
 // rerank reads candidates until few true neighbours are expected among the rest. One round is
 // usually enough. Its distances show how good the estimates are, and so whether it was.
 func (s *Searcher) rerank(ctx context.Context) error {
+	s.chooser.errors = s.pace.Errors()
 	for round := 0; ; round++ {
 		allowed := s.pace.Unread()
 		if round > 0 && s.pace.Follows {

@@ -6,12 +6,10 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"example.com/diskann"
 	"example.com/diskann/bench/internal/dataset"
-	"example.com/diskann/bench/internal/trial"
 	"example.com/diskann/internal/cli"
 	"example.com/diskann/internal/vecfile"
 	"example.com/diskann/internal/workload"
@@ -79,12 +77,12 @@ func (c *buildCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	start, cpuBefore := time.Now(), cpuTime()
+	start, cpuBefore := time.Now(), workload.CPUTime()
 	err = c.Profile(func() error {
 		_, err := cli.Build(ctx, dir, rows, opts)
 		return err
 	})
-	seconds, cpu := time.Since(start).Seconds(), (cpuTime() - cpuBefore).Seconds()
+	seconds, cpu := time.Since(start).Seconds(), (workload.CPUTime() - cpuBefore).Seconds()
 	peak, peakErr := workload.PeakRSS()
 	if err := cmp.Or(err, peakErr); err != nil {
 		return err
@@ -95,12 +93,6 @@ func (c *buildCommand) Run(ctx context.Context) error {
 	}
 	defer index.Close()
 	return cli.PrintJSON(map[string]any{"synthetic": true, "seconds": seconds, "cpu_seconds": cpu, "peak_rss_bytes": peak, "plan": plan, "index": index.Info()})
-}
-
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on bad arguments
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 type truthCommand struct {
@@ -118,12 +110,13 @@ func (c *truthCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	truth, err := trial.Truth(ctx, rows, queries, diskann.L2)
+	const k = 100
+	nearest, err := diskann.Exact(ctx, rows, queries, k, diskann.L2)
 	if err != nil {
 		return err
 	}
 	if _, err := dataset.Export(drawn, c.Dir, queryStem); err != nil {
 		return err
 	}
-	return vecfile.WriteNeighbors(filepath.Join(c.Dir, truthName), truth)
+	return vecfile.WriteNeighbors(filepath.Join(c.Dir, truthName), dataset.Neighbors(nearest))
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"example.com/diskann"
+	"example.com/diskann/internal/calibrate"
 	"example.com/diskann/internal/cli"
 	"example.com/diskann/internal/vecfile"
 )
@@ -16,6 +17,7 @@ type command struct {
 	Files     []string `arg:"" optional:"" name:"file" help:"Files or folders of vectors: Parquet, Arrow, CSV, JSON Lines, .npy, .npz, .safetensors, .fbin, .fvecs and others. Without ids, rows are numbered across the files."`
 	Out       string   `placeholder:"DIR" help:"The index's folder."`
 	Overwrite bool     `help:"Build in a folder that is not empty. An index there is replaced; other files are kept."`
+	Queries   string   `placeholder:"FILE" help:"A sample of real queries to calibrate with, at least 100. The index stores the first 2,000."`
 	cli.BuildSettings
 	planFlags
 	cli.ConfigFlags `set:"section=build"`
@@ -41,9 +43,27 @@ func (c *command) Validate() error {
 	return nil
 }
 
+// readQueries reads as many as an index stores.
+func (c *command) readQueries() ([][]float32, error) {
+	all, err := vecfile.OpenQueries(c.Queries, vecfile.Options{})
+	if err != nil {
+		return nil, err
+	}
+	if all.Shape().Rows == 0 {
+		return [][]float32{}, nil // which the build refuses
+	}
+	return vecfile.ReadQueries(c.Queries, vecfile.Options{Rows: min(all.Shape().Rows, calibrate.Queries)})
+}
+
 func (c *command) Run(ctx context.Context) error {
 	opts := c.Options()
 	opts.Overwrite = c.Overwrite
+	if c.Queries != "" {
+		var err error
+		if opts.Queries, err = c.readQueries(); err != nil {
+			return err
+		}
+	}
 	if len(c.Files) == 0 {
 		shape := diskann.Shape{Rows: int(c.Rows), Dim: int(c.Dim), Element: c.Element}
 		plan, err := diskann.PlanBuild(cmp.Or(c.Out, "."), shape, opts)

@@ -25,10 +25,11 @@ type truthCommand struct {
 
 func (c *truthCommand) Run(ctx context.Context) error {
 	files := cli.BuildSettings{InputFlags: c.InputFlags, IDFlags: c.IDFlags, PayloadColumns: []string{vecfile.None}}
-	src, attributes, err := files.OpenFiles(c.Files)
+	input, err := files.OpenInput(c.Files)
 	if err != nil {
 		return err
 	}
+	src, attributes := input.Source, input.Attributes
 	queries, err := c.readQueries(src.Shape().Dim)
 	if err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"example.com/diskann/internal/budget"
-	"example.com/diskann/internal/calibrate"
 	"example.com/diskann/internal/folder"
 	"example.com/diskann/ondisk"
 	"example.com/diskann/vector"
@@ -33,12 +32,12 @@ func (p *Plan) estimate(shape vector.Shape, opts Options) {
 	// Microseconds of one core with AVX-512, fitted to the runs in docs/scale.md.
 	dim := float64(shape.Dim)
 	routing := (1 + dim/40) * math.Log2(float64(centroids)+1) / 13
-	perRow := routing + 0.4 + dim*0.008 + dim*min(dim, 1024)*2e-5 + (dim+8)*calibrate.Queries*1e-5
+	perRow := routing + 0.4 + dim*0.008 + dim*min(dim, 1024)*2e-5
 	if p.Edges > 0 {
 		perRow += 2*routing + float64(shape.Rows/p.Lists*(p.CodeBytes+8))*4e-4 + 0.2*float64(p.Edges)
 	}
 	training := float64(p.sampleRows)*(2+dim*0.025) + float64(centroids)*20*routing
-	const calibration, diskBytesPerSecond = 4e6, 1e9
+	const calibration, diskBytesPerSecond = 8e6, 1e9
 	p.Seconds = (float64(shape.Rows)*perRow+training+calibration)/1e6/float64(runtime.GOMAXPROCS(0)) +
 		float64(2*p.ScratchBytes+2*p.DiskBytes)/diskBytesPerSecond
 }

@@ -3,6 +3,7 @@ package build
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -114,8 +115,9 @@ func digest(t *testing.T, files vfs.FS, dir string, src *source) string {
 		}
 		return nil
 	}))
-	ladders := crc32.ChecksumIEEE(fmt.Append(nil, m.Groups[0].Calibration))
-	return fmt.Sprint(m.Groups[0].Quantizer.Checksum, info.Lists.Checksum, sum.Sum32(), ladders)
+	calibration, err := json.Marshal(m.Groups[0].Calibration)
+	must(t, err)
+	return fmt.Sprint(m.Groups[0].Quantizer.Checksum, info.Lists.Checksum, sum.Sum32(), crc32.ChecksumIEEE(calibration))
 }
 
 // wantOnlyAnIndex fails if dir holds more than a manifest, a segment and the lock.

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"example.com/diskann/internal/folder"
+	"example.com/diskann/internal/progress/watch"
 	"example.com/diskann/ivf"
 	"example.com/diskann/ondisk"
 	"example.com/diskann/simd"
@@ -65,6 +66,7 @@ func (j *Job) Run(ctx context.Context) (_ ondisk.Group, err error) {
 	if err != nil {
 		return ondisk.Group{}, err
 	}
+	b.Progress = watch.From(ctx)
 	phases := []func(context.Context) error{b.drawSample, b.train, b.partition, b.layOut, b.finish, b.mapRows}
 	if j.Quantizer == nil {
 		b.plan, err = NewPlan(j.Folder.Dir, b.shape, b.Options)

@@ -41,7 +41,7 @@ type Options struct {
 // madeTrials returns how many trials to make. A small segment is cheap to search, so wider margins cost it little.
 func madeTrials(rows int) int {
 	round := len(mix) * len(ks)
-	return round * max(2, min(rows/20/round, 14))
+	return round * max(2, min(rows/20/round, 13))
 }
 
 // Steps returns how many times Run calls Step.

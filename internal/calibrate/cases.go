@@ -30,13 +30,14 @@ const (
 	gathered               // a filter keeps the rows around a few others
 	cleared                // a filter keeps all but those, as deleting a tenant or the longest rows does
 	holed                  // the nearest rows are left out
+	hollowed               // so are hundreds of them
 	ranged                 // a radius bounds the search
 	given                  // the query is the user's
 	kinds
 )
 
 // mix is the kinds in the proportions in which they are made.
-var mix = []kind{ownRow, blend, gathered, displaced, ownRow, holed, scattered, ownRow, detailed, unusualRow, ranged, cleared, gathered, ownRow}
+var mix = []kind{ownRow, blend, gathered, displaced, ownRow, holed, scattered, ownRow, detailed, unusualRow, ranged, cleared, gathered, ownRow, hollowed}
 
 // ks are the values of k, in the same way. Their number shares no factor with that of mix.
 var ks = []int{10, 1, 10, 100, 1, 10, 1, 10, 10, 1, 100, 10, 2}
@@ -146,9 +147,12 @@ func (m *maker) make(ctx context.Context, w *worker, i int) (t trial, err error)
 	}
 	t.sources = len(t.hidden)
 	switch t.kind {
-	case holed:
-		size := min(int(10*math.Pow(100, math.Pow(rng.Float64(), 1.5))), m.part.Layout.Rows/4)
-		near, err := m.nearest(ctx, w, t, size)
+	case holed, hollowed:
+		size := 10 * math.Pow(10, rng.Float64())
+		if t.kind == hollowed {
+			size *= 10
+		}
+		near, err := m.nearest(ctx, w, t, min(int(size), m.part.Layout.Rows/4))
 		for _, row := range near {
 			t.hidden = append(t.hidden, row.Slot)
 		}

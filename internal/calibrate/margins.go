@@ -20,6 +20,10 @@ func (t *tally) add(f Finding, factor float32) {
 // ratio returns the misses for each that was allowed, drawn toward 1 as if by so many more.
 func (t tally) ratio(weight float32) float32 { return (t.missed + weight) / (t.allowed + weight) }
 
+// leastMargins bounds how much more than its target a search is allowed to miss. Trials that
+// the first few lists answer miss far less than they may, which says nothing of those that take many.
+var leastMargins = [ondisk.Situations]float32{effort.Plain: 0.6, effort.Filtered: 0.9, effort.Ranged: 0.9}
+
 // setMargins searches by the rule, and scales what it allows by what it then misses. A first
 // round on some of the trials brings that close, as misses are not quite in proportion.
 func (c *course) setMargins(ctx context.Context) error {
@@ -38,6 +42,7 @@ func (c *course) setMargins(ctx context.Context) error {
 	}
 	rule.Unread = max(0.2, min(unread.ratio(10), 5))
 	first := rule.Margins[0][0][0] * tally{all.allowed, all.missed + (1/rule.Unread-1)*unread.missed}.ratio(10)
+	first = max(first, leastMargins[effort.Plain])
 	rule.SetMargins(func(_, _, _ int) float32 { return first })
 	if found, err = c.judge(ctx, c.trials, c.Step); err != nil {
 		return err
@@ -45,15 +50,15 @@ func (c *course) setMargins(ctx context.Context) error {
 	cells := fitCells(found[:made])
 	worst, own := c.worstKinds(found[:made], &cells)
 	rule.SetMargins(func(situation, k, target int) float32 {
-		const least, most = 0.1, 100
+		const most = 100
 		// The searches were hedged, and are to be so still, against the rows' own misses.
-		return max(least, min(first*cells[k][target]*max(worst[situation], own*effort.Hedge[k]), most))
+		return max(leastMargins[situation], min(first*cells[k][target]*max(worst[situation], own*effort.Hedge[k]), most))
 	})
 	for _, ofTrial := range found[made:] {
 		for target, f := range ofTrial {
 			if class := f.verdict.Class; f.Allowed+f.Missed > 0 {
 				f.Missed *= first / rule.Margins[class.Situation()][class.Size()][target]
-				c.calibration.Evidence = effort.Add(c.calibration.Evidence, f.Evidence)
+				c.calibration.Evidence = effort.Add(c.calibration.Evidence, f.Evidence(effort.Everyone))
 			}
 		}
 	}
@@ -64,13 +69,8 @@ func (c *course) judge(ctx context.Context, trials []trial, step func()) ([]find
 	found := make([]findings, len(trials))
 	return found, c.each(ctx, trials, func(w *worker, i int) (err error) {
 		defer step()
-		// The user's queries are evidence of their classes, so they go without the caution that that will set.
-		client := effort.Everyone
-		if trials[i].kind == given {
-			client = effort.Judge
-		}
 		for target := 0; target < len(effort.Targets) && err == nil && w.Truth.Count > 0; target++ {
-			found[i][target], err = w.Judge(ctx, effort.Targets[target], client)
+			found[i][target], err = w.Judge(ctx, effort.Targets[target], effort.Everyone)
 		}
 		return err
 	})

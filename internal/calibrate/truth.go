@@ -53,8 +53,9 @@ func (t Truth) hits(found []topk.Key) (count int) {
 
 // Finding is what a search missed, and what it was allowed to.
 type Finding struct {
-	ondisk.Evidence
-	verdict effort.Verdict
+	Missed, Allowed float32
+	Recall          float64
+	verdict         effort.Verdict
 	// weight is what each of its misses counts for, and lists how many it probed.
 	weight float32
 	lists  int
@@ -68,6 +69,12 @@ func (e *Exam) Judge(ctx context.Context, recall float64, client effort.Client) 
 	// A search that could hardly have missed, as for a copy of a row, says nothing of the others.
 	const usual = 0.1
 	allowed := float32(1-recall) * float32(e.Truth.Count) * min(1, f.verdict.Used/usual)
-	f.Evidence = ondisk.Evidence{Class: uint8(f.verdict.Class), Allowed: f.weight * allowed, Missed: f.weight * float32(missed)}
+	f.Recall = 1 - float64(missed)/float64(e.Truth.Count)
+	f.Allowed, f.Missed = f.weight*allowed, f.weight*float32(missed)
 	return f, err
+}
+
+// Evidence returns the finding as it would have been without the search's caution.
+func (f *Finding) Evidence(client effort.Client) ondisk.Evidence {
+	return ondisk.Evidence{Client: uint16(client), Class: uint8(f.verdict.Class), Allowed: f.Allowed, Missed: f.Missed * f.verdict.Caution}
 }

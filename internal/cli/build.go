@@ -22,18 +22,6 @@ func (s BuildSettings) Options() diskann.BuildOptions {
 	}
 }
 
-// OpenFiles returns the rows of the files, and their ids and payloads if they have any.
-func (s BuildSettings) OpenFiles(paths []string) (diskann.Source, diskann.Attributes, error) {
-	opts := s.FileOptions()
-	opts.IDColumn, opts.PayloadColumns, opts.Attributes = s.IDColumn, s.PayloadColumns, s.Attributes
-	src, err := diskann.Files(paths, opts)
-	if err != nil {
-		return nil, nil, err
-	}
-	attributes, err := diskann.FileAttributes(paths, opts)
-	return src, attributes, err
-}
-
 // Build builds an index, with progress on standard error, and returns a line that sums it up.
 func Build(ctx context.Context, dir string, src diskann.Source, opts diskann.BuildOptions) (summary string, err error) {
 	start := time.Now()

@@ -33,7 +33,7 @@ type BuildSettings struct {
 type InputFlags struct {
 	Metric diskann.Metric `default:"l2" help:"l2, ip (inner product) or cosine."`
 	Rows   Count          `config:"-" placeholder:"N" help:"Take only the first N rows, counted across the files."`
-	Column string         `placeholder:"NAME" help:"The column of vectors in Parquet files (default: the only one)."`
+	Column string         `placeholder:"NAME" help:"The column, key or array of vectors (default: the only one that fits)."`
 }
 
 // FileOptions returns what the flags take from the files.
@@ -44,7 +44,7 @@ func (f InputFlags) FileOptions() diskann.FileOptions {
 // IDFlags say where ids come from.
 type IDFlags struct {
 	IDColumn   string   `name:"id-column" placeholder:"NAME" help:"The column or key of ids, or none (default: id, if there is one)."`
-	Attributes []string `config:"-" sep:"none" placeholder:"FILE" help:"Ids and payloads as JSON Lines or Parquet, with a row for each vector. Repeat it for more files."`
+	Attributes []string `config:"-" sep:"none" placeholder:"FILE" help:"Ids and payloads as JSON, CSV, Parquet or another table, with a row for each vector. Repeat it for more files."`
 }
 
 // LayoutFlags shape a new index.

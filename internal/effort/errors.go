@@ -27,9 +27,8 @@ type Errors struct {
 	exact, stale bool
 }
 
-// NewErrors returns the errors of a search that has read nothing.
-func NewErrors(c *ondisk.Calibration, bounded bool) Errors {
-	return Errors{prior: ruleOf(c).Noise, exact: bounded, stale: true}
+func newErrors(prior ondisk.Noise, exact bool) Errors {
+	return Errors{prior: prior, exact: exact, stale: true}
 }
 
 // Weight returns how much a reading says of the rows that are still unread. The best

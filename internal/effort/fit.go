@@ -40,7 +40,7 @@ func setLimits(rule *ondisk.Rule, lessons []Lesson) {
 		}
 		slices.Sort(values)
 		// An index grows, and filters can be rarer than any that were made.
-		if sign != shortfall && sign != listsSign && sign != foundSign && sign != hidden {
+		if sign != shortfall && sign != listsSign && sign != hidden {
 			rule.Low[sign], rule.High[sign] = values[len(values)/tail], values[len(values)-1-len(values)/tail]
 		}
 	}

@@ -54,11 +54,12 @@ func (c Class) Situation() Situation { return Situation(int(c) / len(firstCautio
 func (c Class) Size() int { return int(c) / len(firstCaution) % ondisk.MarginKs }
 
 // While there is no evidence of them, queries are allowed fewer misses: firstCaution times, by their
-// strangeness, and Hedge times, by their k. That is because a short question differs little from a passage
+// strangeness, which averages 1 over the rows themselves, and Hedge times, by their k. That is
+// because a short question differs little from a passage
 // in its distances, yet has more of its best matches in unlikely lists than any query made from passages.
 var (
-	firstCaution = [...]float32{1, 2, 2.8, 5}
-	Hedge        = [ondisk.MarginKs]float32{1.6, 1.2, 1}
+	firstCaution = [...]float32{0.8, 1.6, 2.2, 2.2}
+	Hedge        = [ondisk.MarginKs]float32{1.6, 1.3, 1}
 )
 
 // strangeness says how unlike the rows a query is: whether it lies further from its
@@ -88,7 +89,7 @@ type Client uint16
 const (
 	// Everyone is the client of queries that name none. What is learned from those holds for all.
 	Everyone Client = 0
-	// Judge searches by the rule alone, with no caution, which is how evidence is gathered.
+	// Judge searches by the rule alone, with no caution.
 	Judge Client = math.MaxUint16
 )
 
@@ -101,7 +102,7 @@ func ClientOf(name string) Client {
 }
 
 // Caution returns how many times fewer misses than the rule's a class of a client's searches is
-// allowed. It is never below 1, so no evidence makes a search do less than calibration asked for.
+// allowed. No evidence takes it below 1, where queries like the rows still meet their target.
 func Caution(c *ondisk.Calibration, client Client, class Class) float32 {
 	if client == Judge {
 		return 1

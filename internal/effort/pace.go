@@ -44,12 +44,16 @@ type Pace struct {
 	allowed float32
 	// wanted is how many neighbours there are, and unscanned the share of them that is expected to be left.
 	wanted, unscanned float32
-	settling          int
+	// untried rises from 0 to 1 as they pass LargestK, and unread is the rule's for so many.
+	untried, unread float32
+	settling        int
 }
 
 // Verdict is what the rule made of a search. It is zero if every row was read.
 type Verdict struct {
 	Class Class
+	// Caution is the one that it went by.
+	Caution float32
 	// Remoteness and Typicality are the logarithms of what ivf.Progress says of the query.
 	Remoteness, Typicality float32
 	// Unusual is what it says of the rows found.
@@ -63,7 +67,7 @@ type Verdict struct {
 // NewPace returns the pace of a search of a calibrated group.
 func NewPace(c *ondisk.Calibration, g *ivf.Group, ask Ask) Pace {
 	first := &g.Parts[0]
-	p := Pace{ask: ask, calibration: c, rule: ruleOf(c), rows: g.Count(), all: g.Slots(), filtered: first.Only != nil, onDisk: g.CodesOnDisk()}
+	p := Pace{ask: ask, calibration: c, unread: 1, rule: ruleOf(c), rows: g.Count(), all: g.Slots(), filtered: first.Only != nil, onDisk: g.CodesOnDisk()}
 	p.prices = PricesOf(first.Segment, p.onDisk)
 	p.Follows = p.rule.Detour > 0 && first.Layout.Edges > 0 && !p.onDisk && !ask.Bounded && ask.K <= MaxFollowK
 	p.Slack = max(2, p.rule.Noise.Scale*(1.5-0.3*log(float32(1-ask.Recall))))
@@ -100,7 +104,10 @@ func (p *Pace) Next(progress *ivf.Progress, more bool) (lists int) {
 		p.verdict.Used = 1
 		return 0
 	}
-	p.unscanned = signs.Unscanned(p.rule)
+	p.unscanned = max(signs.Unscanned(p.rule), p.untried*extrapolated(progress, p.rows))
+	if p.unforeseen() {
+		p.unscanned = max(p.unscanned, signs.Unscanned(uncalibrated), extrapolated(progress, p.rows))
+	}
 	if trace := p.ask.Trace; trace != nil && trace.Deep {
 		lists, p.unscanned = trace.next(progress, signs, p.unscanned, p.rule.Depth), 0
 		return lists
@@ -145,8 +152,38 @@ func (p *Pace) classify(progress *ivf.Progress, signs *Signs) {
 	p.verdict.Remoteness, p.verdict.Typicality = log(min(progress.Home.Remoteness, 1e6)+0.1), log(progress.Home.Typicality)
 	p.verdict.Unusual = progress.Unusual
 	p.verdict.Class = classOf(situation, progress.Found, strangeness(p.rule, &p.verdict))
+	p.verdict.Caution = Caution(p.calibration, p.ask.Client, p.verdict.Class)
 	misses := float32(1 - p.ask.Recall)
-	p.allowed = misses / margin(p.rule, situation, progress.Found, misses) / Caution(p.calibration, p.ask.Client, p.verdict.Class)
+	p.allowed = misses / margin(p.rule, situation, progress.Found, misses) / p.verdict.Caution
+	// Margins make up for the luck of a few neighbours, and among thousands there is none.
+	p.untried = max(0, min(log(float32(progress.Found)/LargestK)/math.Ln10, 1))
+	p.allowed -= p.untried * max(0, p.allowed-0.8*misses)
+	p.unread = p.rule.Unread + p.untried*max(0, 1-p.rule.Unread)
+	if p.ask.Trace != nil && p.ask.Trace.Deep { // it is to judge the margins, so it must not go by them
+		p.allowed, p.unread = misses, max(1, p.unread)
+	}
+}
+
+// unforeseen reports whether the rows found are of a kind for which what the rule has learned may not hold.
+func (p *Pace) unforeseen() bool { return p.verdict.Unusual && !p.rule.KnowsUnusual }
+
+// Errors returns those of the estimates, before any row is read.
+func (p *Pace) Errors() Errors {
+	noise := p.rule.Noise
+	if p.unforeseen() {
+		noise.Scale, noise.Doubt = noise.Scale*uncalibrated.Noise.Scale, uncalibrated.Noise.Doubt
+	}
+	return newErrors(noise, p.ask.Bounded)
+}
+
+// LargestK is the largest that calibration tries.
+const LargestK = 100
+
+// extrapolated returns the share of the neighbours that later lists hold, if each doubling of the lists
+// yields less by as much as the last did. That takes many neighbours to tell.
+func extrapolated(p *ivf.Progress, rows int) float32 {
+	near := p.Near[0] + p.Near[1] + p.Near[2] + p.Near[3] + 1
+	return min(p.Near[0]/near*p.Near[0]/max(p.Near[0], p.Near[1], 1)/2, float32(rows-p.Rows)/near)
 }
 
 // scanShare returns the scan's part of the allowance: that at which one miss fewer costs the same by scanning and by reading.
@@ -170,16 +207,21 @@ var settled = [...]float32{0.3, 0.08}
 
 // Unread returns how many true neighbours may be expected among the candidates that are left unread.
 func (p *Pace) Unread() float32 {
-	return max(p.allowed-p.unscanned, p.allowed/10) * max(p.wanted, noneFound) / p.rule.Unread
+	return max(p.allowed-p.unscanned, p.allowed/10) * max(p.wanted, noneFound) / p.unread
 }
 
-// Left takes note of how many true neighbours a round expects to leave unread.
-func (p *Pace) Left(misses float32) { p.verdict.Unread = misses }
+// Left takes note of how many true neighbours the first round expects to leave unread.
+// Later rounds know the k-th distance, and so expect misses as they are.
+func (p *Pace) Left(misses float32) { p.verdict.Unread, p.unread = misses, max(1, p.unread) }
 
-// WorthARound reports whether so many expected misses call for more reads. It takes far more than
-// were allowed: they vary much from query to query, and a round makes its query wait.
+// WorthARound reports whether so many expected misses call for more reads. Among few neighbours that
+// takes far more than were allowed: they vary much from query to query, and a round makes its query wait.
 func (p *Pace) WorthARound(misses float32) bool {
-	return misses > p.Unread()+1.5*p.allowed*max(p.wanted, noneFound)/p.rule.Unread || p.Follows && misses > 1.5*p.Unread()
+	wanted, leeway := max(p.wanted, noneFound), float32(1.5)
+	if p.Follows || p.unforeseen() {
+		leeway = 0.2
+	}
+	return misses > p.Unread()+leeway*p.allowed*min(wanted, sqrt(5*wanted))/p.unread
 }
 
 // Widen raises the slack if so many misses are expected past it, and reports whether it did.

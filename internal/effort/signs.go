@@ -74,7 +74,7 @@ func (s *Signs) Unscanned(rule *ondisk.Rule) float32 {
 
 // Uncalibrated returns the rule of a group that has none.
 func Uncalibrated() *ondisk.Rule {
-	const margin, limit = 0.6, 1000
+	const margin, limit = 0.75, 1000
 	rule := &ondisk.Rule{Weights: prior, Depth: 1024, Unread: 1, Noise: ondisk.Noise{Bias: 0.5, Scale: 1.5, Doubt: 2}}
 	for i := range prior {
 		rule.Low[i], rule.High[i] = -limit, limit

@@ -11,9 +11,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"example.com/diskann/internal/boost"
 	"example.com/diskann/internal/budget"
 	"example.com/diskann/internal/build"
+	"example.com/diskann/internal/effort"
 	"example.com/diskann/ondisk"
 	"example.com/diskann/rerank"
 	"example.com/diskann/vector"
@@ -47,16 +47,11 @@ func newSpecimen(t testing.TB, metric vector.Metric, settings ondisk.Settings) s
 	return s
 }
 
-// shortCalibration has every kind of ladder, in few enough bytes for the fuzzer to meet each number.
+// shortCalibration has one of everything, in few enough bytes for the fuzzer to meet each number.
 func shortCalibration() ondisk.Calibration {
-	ladder := func(k int, follow, learned bool) ondisk.Ladder {
-		return ondisk.Ladder{K: k, Lists: 900, Follow: follow, Learned: learned, Recall: []float32{0.5, 1}, Patience: []float32{2, 9}, Slack: []float32{0, 1}}
-	}
-	ladders := []ondisk.Ladder{ladder(1, false, false), ladder(10, false, false)}
-	return ondisk.Calibration{
-		Rows: build.MinCalibratedRows, Spread: 0.3, Ladders: ladders, Disk: ladders,
-		Shortcuts: []ondisk.Ladder{ladder(1, false, true), ladder(10, true, false)}, Model: boost.Model{{Leaves: [8]float32{1}}},
-	}
+	rule := effort.Uncalibrated()
+	rule.Detour, rule.Remoteness.Deviation, rule.Typicality.Deviation = 2, 1, 1
+	return ondisk.Calibration{Rows: build.MinCalibratedRows, Spread: 0.3, Rule: rule, Evidence: []ondisk.Evidence{{Class: 4, Allowed: 2, Missed: 9}}}
 }
 
 // use opens the index with its codes in RAM and on disk, and reads it in every way. It returns the errors.
@@ -107,8 +102,8 @@ func FuzzSearchByManifest(f *testing.F) {
 	s := newSpecimen(f, vector.L2, ondisk.Settings{Edges: 2})
 	f.Add(s.manifest)
 	for _, change := range [][2]string{
-		{`"patience":[2,9]`, `"patience":[3e38,3e38]`}, {`"patience":[2,9]`, `"patience":[-3e38,3e38]`},
-		{`"slack":[0,1]`, `"slack":[0,3e38]`}, {`"recall":[0.5,1]`, `"recall":[3e38,-1]`}, {`"leaves":[1,`, `"leaves":[-3e38,`},
+		{`"weights":[0.3,`, `"weights":[1e6,`}, {`"weights":[0.3,`, `"weights":[-1e6,`}, {`"scale":1.5`, `"scale":1e6`}, {`"scale":1.5`, `"scale":0.001`},
+		{`"bias":0.5`, `"bias":-1e6`}, {`"bias":0.5`, `"bias":1e6`}, {`"missed":9`, `"missed":1e6`}, {`"detour":2`, `"detour":1e-30`}, {`"unread":1`, `"unread":0.001`},
 		{`"calibration":{"rows":`, `"calibration":{"rows":922337203685477`}, {`"l2"`, `"ip"`}, {`"dim":8`, `"dim":9`}, {`"float32"`, `"int8"`},
 	} {
 		changed := bytes.ReplaceAll(s.manifest, []byte(change[0]), []byte(change[1]))

@@ -19,7 +19,7 @@ const (
 	// leisure is the least time between samples of searches that there is evidence enough of.
 	leisure = time.Second
 	// enoughEvidence tells a class's misses to within about a tenth: see effort.Weight.
-	enoughEvidence = 0.3
+	enoughEvidence = 0.25
 	// samplesBytes bounds the samples that wait.
 	samplesBytes = budget.TrafficBytes - pagesBytes
 	// recallWindow is about how many samples Measured follows.
@@ -55,6 +55,7 @@ type audience struct {
 type sample struct {
 	Query
 	audience
+	repeated bool // it is only to be measured
 }
 
 func (s *sample) bytes() int { return 200 + 4*len(s.Vector) + s.Filter.Bytes() + 24*len(s.Without) }
@@ -73,15 +74,13 @@ func (l *learner) offer(s *search, k int, verdict effort.Verdict) {
 		return
 	}
 	defer l.mu.Unlock()
-	next, seen := sample{s.Query, audience{s.Client, verdict.Class}}, &l.seen[s.fingerprint%uint64(len(l.seen))]
+	seen := &l.seen[s.fingerprint%uint64(len(l.seen))]
+	next := sample{s.Query, audience{s.Client, verdict.Class}, *seen == uint32(s.fingerprint>>32)}
 	needed := verdict != effort.Verdict{} && effort.Weight(l.evidence, next.client, next.class) < enoughEvidence
-	if l.running && (!needed || *seen == uint32(s.fingerprint>>32)) || !l.makeRoom(&next) {
+	if l.running && (!needed || next.repeated) || !l.makeRoom(&next) {
 		return
 	}
 	next.Vector, next.Without, next.K = slices.Clone(next.Vector), slices.Clone(next.Without), min(k, largestK)
-	if *seen == uint32(s.fingerprint>>32) {
-		next.client = effort.Judge // it is only to be measured
-	}
 	*seen = uint32(s.fingerprint >> 32)
 	l.waiting = append(l.waiting, next)
 	l.account(&next, 1)

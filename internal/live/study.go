@@ -28,39 +28,37 @@ func (l *learner) studyNext(ctx context.Context) (bool, error) {
 	if exam.Searcher, err = l.index.pool.get(ctx, 0); err != nil {
 		return true, err
 	}
-	findings, err := l.examine(ctx, &exam, &next)
+	finding, err := l.examine(ctx, &exam, &next)
 	l.index.pool.put(exam.Searcher, 0)
-	if err == nil && len(findings) > 0 {
-		l.refit(v, findings)
+	if finding != nil {
+		l.refit(v, *finding)
 	}
 	return true, err
 }
 
-// examine measures a sample's recall, and returns what the rule alone would have missed.
-func (l *learner) examine(ctx context.Context, exam *calibrate.Exam, s *sample) (findings []ondisk.Evidence, err error) {
+// examine measures a sample's recall, and returns its evidence if it has any.
+func (l *learner) examine(ctx context.Context, exam *calibrate.Exam, s *sample) (*ondisk.Evidence, error) {
 	var trace effort.Trace
 	if err := exam.Survey(ctx, &trace); err != nil || exam.Truth.Count == 0 {
 		return nil, err
 	}
-	missed, _, err := exam.Missed(ctx, s.Recall, s.Client)
+	finding, err := exam.Judge(ctx, s.Recall, s.Client)
 	if err != nil {
 		return nil, err
 	}
-	l.measure(1-float64(missed)/float64(exam.Truth.Count), s.Recall)
-	if s.client == effort.Judge {
+	l.measure(finding.Recall, s.Recall)
+	if s.repeated {
 		return nil, nil
 	}
-	for _, recall := range effort.Targets {
-		finding, err := exam.Judge(ctx, recall, effort.Judge)
-		if err != nil {
-			return nil, err
-		}
-		finding.Client = uint16(s.client)
-		if finding.Allowed+finding.Missed > 0 {
-			findings = append(findings, finding.Evidence)
-		}
+	// At a high target misses are too rare to learn from, and at a low one they are not in proportion.
+	const lowest, highest = 0.9, 0.96
+	if recall := max(lowest, min(s.Recall, highest)); recall != s.Recall {
+		finding, err = exam.Judge(ctx, recall, s.Client)
 	}
-	return findings, nil
+	if err != nil || finding.Allowed+finding.Missed == 0 {
+		return nil, err
+	}
+	return new(finding.Evidence(s.Client)), nil
 }
 
 func (l *learner) measure(recall, target float64) {
@@ -72,8 +70,8 @@ func (l *learner) measure(recall, target float64) {
 	m.Recall, m.Target = m.Recall+weight*(recall-m.Recall), m.Target+weight*(target-m.Target)
 }
 
-// refit adds findings on a view to the evidence, and has searches go by that if they would then search differently.
-func (l *learner) refit(v *view, findings []ondisk.Evidence) {
+// refit adds a finding on a view to the evidence, and has searches go by that if they would then search differently.
+func (l *learner) refit(v *view, finding ondisk.Evidence) {
 	if len(v.groups) == 0 {
 		return
 	}
@@ -83,13 +81,11 @@ func (l *learner) refit(v *view, findings []ondisk.Evidence) {
 	if basis := (basis{v.groups[0].info.Quantizer.Name, inUse.Rule}); l.basis != basis {
 		l.basis, l.evidence = basis, slices.Clone(inUse.Evidence)
 	}
-	for _, finding := range findings {
-		l.evidence = effort.Add(l.evidence, finding)
-	}
+	l.evidence = effort.Add(l.evidence, finding)
 	learned.Evidence = slices.Clone(l.evidence)
 	basis := l.basis
 	l.mu.Unlock()
-	client, class := effort.Client(findings[0].Client), effort.Class(findings[0].Class)
+	client, class := effort.Client(finding.Client), effort.Class(finding.Class)
 	before, after := effort.Caution(inUse, client, class), effort.Caution(&learned, client, class)
 	if max(before, after) > leastChange*min(before, after) {
 		l.index.adopt(basis, learned.Evidence)

@@ -2,8 +2,11 @@ package server
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
+	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,44 +26,83 @@ func TestRecallIsEstimatedFromRealQueries(t *testing.T) {
 	check(t, err)
 	defer c.Release()
 
-	var truth, exact, deep float64
+	var truth float64
 	for i := range queries {
-		s := sample{c, make([]float32, dim), diskann.SearchOptions{K: 10, Recall: 0.5}}
-		for d := range s.vector {
-			s.vector[d] = 0.4*values[i*dim+d] + 0.6*values[(i+queries)*dim+d]
+		vector := make([]float32, dim)
+		for d := range vector {
+			vector[d] = 0.4*values[i*dim+d] + 0.6*values[(i+queries)*dim+d]
 		}
-		found, err := c.Index.Search(t.Context(), s.vector, s.opts)
+		all, err := c.Index.Search(t.Context(), vector, diskann.SearchOptions{K: 10, Recall: 1})
 		check(t, err)
-		all, err := c.Index.Search(t.Context(), s.vector, diskann.SearchOptions{K: 10, Recall: 1})
-		check(t, err)
-		for _, a := range all.Neighbors {
-			for _, b := range found.Neighbors {
-				if a.ID == b.ID {
-					truth += 0.1 / queries
-				}
+		text, _ := json.Marshal(vector)
+		found := idsOf(t, f, `{"query":`+string(text)+`}`)
+		for _, n := range all.Neighbors {
+			if slices.Contains(found, n.ID) {
+				truth += 0.1 / queries
 			}
 		}
-		for limit, mean := range map[int]*float64{exactBytes: &exact, 0: &deep} {
-			recall, _, err := s.measure(t.Context(), limit)
-			check(t, err)
-			*mean += recall / queries
-		}
 	}
-	if truth > 0.95 || math.Abs(exact-truth) > 1e-6 || math.Abs(deep-truth) > 0.02 {
-		t.Errorf("the recall is %v, and the estimates are %v and %v", truth, exact, deep)
+	check(t, c.Index.Learn(t.Context()))
+	// A search is not sampled while the learner holds its lock, and the estimate may follow a refit.
+	if m := c.Index.Measured(); truth > 0.95 || m.Samples < queries-2 || math.Abs(m.Recall-truth) > 0.05 {
+		t.Errorf("the recall is %v, and the estimate is %+v", truth, m)
 	}
-
-	vector, _ := json.Marshal(values[:dim])
-	await(t, "a query is sampled", func() bool {
-		f.result(query, `{"query":`+string(vector)+`}`)
-		return strings.Contains(string(f.do("GET /metrics", "").body), `diskann_recall_target{collection="shop"} 0.5`)
-	})
 	metrics := string(f.do("GET /metrics", "").body)
+	if !strings.Contains(metrics, `diskann_recall_target{collection="shop"} 0.5`) {
+		t.Error("the target is missing")
+	}
 	for _, name := range []string{
 		"recall_estimate", "query_duration_seconds_sum", "query_reads_sum", "query_read_bytes_sum", "codes_scanned_total", "collection_memory_bytes",
 	} {
 		if line := "\ndiskann_" + name + `{collection="shop"} `; !strings.Contains(metrics, line) || strings.Contains(metrics, line+"0\n") {
 			t.Errorf("%s is missing or 0", name)
 		}
+	}
+}
+
+func idsOf(t *testing.T, f *fixture, body string) (ids []diskann.ID) {
+	t.Helper()
+	var reply struct {
+		Result struct{ Points []struct{ ID diskann.ID } }
+	}
+	check(t, json.Unmarshal(f.do(query, body).body, &reply))
+	for _, point := range reply.Result.Points {
+		ids = append(ids, point.ID)
+	}
+	return ids
+}
+
+func TestPagesAreDistinctAndCalibrationNeedsNoDowntime(t *testing.T) {
+	t.Parallel()
+	const rows, dim = 4000, 24
+	if testing.Short() {
+		t.Skip("builds an index")
+	}
+	data := t.TempDir()
+	values := build(t, filepath.Join(data, "shop"), rows, dim)
+	f := start(t, data, Options{Recall: 0.5})
+	sample, _ := json.Marshal(slices.Collect(slices.Chunk(values[:200*dim], dim)))
+	calibrated := make(chan int)
+	go func() { calibrated <- f.do("POST /collections/shop/calibrate", `{"queries":`+string(sample)+`}`).code }()
+	for id := range 20 {
+		seen := map[diskann.ID]bool{diskann.Number(uint64(id)): true}
+		for offset := 0; offset < 50; offset += 10 {
+			for _, found := range idsOf(t, f, fmt.Sprintf(`{"query":%d,"limit":10,"offset":%d}`, id, offset)) {
+				seen[found] = true
+			}
+		}
+		if len(seen) != 51 {
+			t.Errorf("the pages around point %d hold %d other points", id, len(seen)-1)
+		}
+	}
+	if code := <-calibrated; code != http.StatusOK {
+		t.Errorf("calibrating got %d", code)
+	}
+	c, err := f.catalog.Acquire("shop")
+	check(t, err)
+	defer c.Release()
+	few := f.do("POST /collections/shop/calibrate", `{"queries":[]}`)
+	if !c.Index.Info().OwnQueries || few.code != http.StatusBadRequest {
+		t.Errorf("%+v, and too few queries got %d", c.Index.Info(), few.code)
 	}
 }

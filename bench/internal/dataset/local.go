@@ -85,3 +85,15 @@ func header(shape vector.Shape) []byte {
 	rows := binary.LittleEndian.AppendUint32(nil, uint32(shape.Rows))
 	return binary.LittleEndian.AppendUint32(rows, uint32(shape.Dim))
 }
+
+// Neighbors returns numbered rows, as many for each query, in the form of a neighbour file.
+func Neighbors(nearest [][]vector.Neighbor) (truth vecfile.Neighbors) {
+	for _, neighbors := range nearest {
+		truth.K = len(neighbors)
+		for _, n := range neighbors {
+			row, _ := n.ID.Number()
+			truth.IDs, truth.Distances = append(truth.IDs, uint32(row)), append(truth.Distances, n.Score)
+		}
+	}
+	return truth
+}
