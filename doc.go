@@ -5,7 +5,7 @@
 // usually a short code for each row, and with room to spare the rows themselves.
 // [Index.Search] scans the codes near a query, reads the few pages that hold the best of
 // them, and scores those rows exactly. Its one knob is the recall to reach: the index
-// measures what effort that takes on its own data.
+// measures what effort that takes, first on its own data and then on the searches that it gets.
 //
 // A [Row] has an [ID], by default its number in the source, and may have a JSON payload
 // for a [Filter] to test. An index opened as writable takes [Index.Upsert] and

@@ -24,7 +24,6 @@ func TestEdgesFindRowsInListsThatWereNotScanned(t *testing.T) {
 		return f.measure(truth, opts)
 	}
 	// Alone, a scan that may leave a hundred times the misses ends after the first few lists.
-	t.Log(withDetour(100))
 	if without, with := withDetour(0), withDetour(100); with.recall < 0.93 || with.lists > without.lists/2 {
 		t.Errorf("%+v with edges, and %+v without", with, without)
 	}

@@ -15,6 +15,9 @@ type Group struct {
 	// Parts has the largest first.
 	Parts []Part
 
+	// AsIfInRAM has a scan take the same steps wherever the codes are, so that a calibration does not depend on its memory.
+	AsIfInRAM bool
+
 	cones *cones // nil unless the metric is inner product
 }
 

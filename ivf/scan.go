@@ -167,7 +167,7 @@ const unbounded = 1e37
 // Extend commits the scan to so many lists in all, or to all that there are.
 func (s *Scanner) Extend(lists int) {
 	known := len(s.route.order)
-	s.route.extend(lists, s.onDisk)
+	s.route.extend(lists, s.onDisk && !s.route.group.AsIfInRAM)
 	s.announce(known)
 }
 

@@ -208,7 +208,7 @@ func wantSafeOrCorrupt(t *testing.T, quantizer, lists []byte) {
 	point, walk := make([]float32, s.Layout.Dim), memgraph.NewWalk(&s.Coarse[0].Graph)
 	s.Rotation.Apply(point, s.Centre)
 	s.Codebook.NewTable().Fill(point)
-	walk.Start(&memgraph.Target{Points: s.Coarse[0].Centroids, Query: point[:s.Coarse[0].Centroids.Dim]}, 2, s.Hubs)
+	walk.Start(&memgraph.Target{Points: s.Coarse[0].Centroids, Query: point[:s.Coarse[0].Centroids.Dim]}, 2, nil)
 	for list, _, ok := walk.Next(); ok; list, _, ok = walk.Next() {
 		if first, end := s.Slots(list); first > end || int(end) > s.Layout.Rows {
 			t.Fatalf("list %d has the slots from %d to %d", list, first, end)

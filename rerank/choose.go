@@ -47,7 +47,7 @@ func (s *Searcher) assess() (misses float32) {
 	for i := range candidates {
 		candidate := &candidates[i]
 		chance := c.guesses[i].Within(kth)
-		if candidate.Certain() {
+		if candidate.Certain() || chance > likely {
 			chance = sure
 		} else if owed > 0 && guessed && s.plan.Radius == NoRadius && candidate.Estimate <= s.scanner.Bound() {
 			chance, owed = sure, owed-1
@@ -69,8 +69,12 @@ func (s *Searcher) assess() (misses float32) {
 	return misses
 }
 
-// sure is the yield of a block that is read at any effort.
-const sure = 1e6
+const (
+	// sure is the yield of a block that is read at any effort.
+	sure = 1e6
+	// likely is the chance from which a candidate is: no miss costs less to avoid.
+	likely = 0.95
+)
 
 // choose returns the fewest blocks, in order, past which at most so many true neighbours are expected.
 func (s *Searcher) choose(allowed float32) []address {

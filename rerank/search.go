@@ -175,14 +175,14 @@ func (s *Searcher) rerank(ctx context.Context) error {
 	s.chooser.errors = s.pace.Errors()
 	for round := 0; ; round++ {
 		allowed := s.pace.Unread()
-		if round > 0 && s.pace.Follows {
-			s.work.Edges += s.edges.follow(s.group.Parts[0].Segment, s.scanner)
-		}
 		if round > 0 && s.pace.Widen(s.beyondSlack()) {
 			s.scanner.Rewind(s.pace.Slack)
 			if err := s.probe(ctx); err != nil {
 				return err
 			}
+		}
+		if round > 0 && s.pace.Follows {
+			s.work.Edges += s.edges.follow(s.group.Parts[0].Segment, s.scanner)
 		}
 		if misses := s.assess(); round > 0 && !s.pace.WorthARound(misses) {
 			return nil

@@ -59,6 +59,7 @@ type builder struct {
 	sample  *sample
 	state   state
 	savedAt time.Time
+	resumed bool
 }
 
 // Run builds the index of src in dir. If it fails, any index in dir still stands.

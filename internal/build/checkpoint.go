@@ -75,7 +75,7 @@ func (b *builder) resume() {
 			b.discard(saved)
 		default:
 			b.Logger.Info("resuming from the checkpoint")
-			b.state, b.savedAt = *saved, time.Now()
+			b.state, b.savedAt, b.resumed = *saved, time.Now(), true
 		}
 	}
 	b.folder.Remove(func(name string) bool { return !folder.Numbered(b.state.Build)(name) })

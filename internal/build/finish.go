@@ -65,11 +65,23 @@ func (b *builder) calibrate(ctx context.Context, part ivf.Part) (_ ondisk.Calibr
 	return calibrate.Run(ctx, b.FS, part, opts)
 }
 
+// checkBlocks reads what an earlier run wrote, which may have been damaged since.
+func (b *builder) checkBlocks(ctx context.Context, part ivf.Part) error {
+	if !b.resumed {
+		return nil
+	}
+	advance := b.report("check", 0, part.Layout.Blocks())
+	return part.EachBlock(ctx, func(ondisk.Block) error {
+		advance(1)
+		return nil
+	})
+}
+
 // link passes once over the blocks, to write their edges.
 func (b *builder) link(ctx context.Context, part ivf.Part) (err error) {
 	layout, path := &part.Layout, part.BlocksPath
 	if layout.Edges == 0 {
-		return nil
+		return b.checkBlocks(ctx, part)
 	}
 	file, err := b.FS.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
 	if err != nil {

@@ -101,7 +101,7 @@ func TestEachPhaseResumesWhereItStopped(t *testing.T) {
 	want := digest(t, j.FS, j.dir, &j.src)
 
 	j.dir = t.TempDir()
-	for _, phase := range []string{"sample", "train", "assign", "encode", "neighbours", "calibrate"} {
+	for _, phase := range []string{"sample", "train", "assign", "encode", "edges", "calibrate"} {
 		if err := j.stopIn(t.Context(), phase, 0.8); !errors.Is(err, context.Canceled) {
 			t.Fatalf("stopping in %s: %v", phase, err)
 		}
@@ -154,7 +154,7 @@ func TestNothingOfAnotherBuildIsUsed(t *testing.T) {
 }
 
 func TestDamagedWorkIsNeverPublished(t *testing.T) {
-	for pattern, phase := range map[string]string{"*.scratch2": "encode", "*.blocks": "neighbours", "*.codes": "neighbours", "*.checkpoint": "encode"} {
+	for pattern, phase := range map[string]string{"*.scratch2": "encode", "*.blocks": "edges", "*.codes": "edges", "*.checkpoint": "encode"} {
 		j := newJob(vfs.Default, t.TempDir(), normalRows(1, 900, 8))
 		j.Edges = 2
 		if err := j.stopIn(t.Context(), phase, 0); !errors.Is(err, context.Canceled) {
@@ -171,6 +171,19 @@ func TestDamagedWorkIsNeverPublished(t *testing.T) {
 		}
 		must(t, j.run(t.Context()))
 		digest(t, j.FS, j.dir, &j.src)
+	}
+}
+
+func TestAResumedBuildWithoutEdgesChecksItsBlocks(t *testing.T) {
+	j := newJob(vfs.Default, t.TempDir(), normalRows(1, 1500, 8))
+	if err := j.stopIn(t.Context(), "calibrate", 0); !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	checked := false
+	j.Progress = func(phase string, _, _ int) { checked = checked || phase == "check" }
+	must(t, j.run(t.Context()))
+	if !checked {
+		t.Error("what the first run wrote was not read again")
 	}
 }
 

@@ -20,7 +20,7 @@ func (c *course) chooseSpread(ctx context.Context) error {
 	if len(c.part.Spreads) == 0 {
 		spreads = spreads[:1]
 	}
-	costs := make([][][]float32, madeTrials(c.calibration.Rows)/6)
+	costs := make([][][]float32, madeTrials(c.calibration.Rows)/10)
 	ranks := make([][]uint32, len(costs))
 	c.calibration.Spread = spreads[len(spreads)/3]
 	scanners := map[*worker]*ivf.Scanner{}

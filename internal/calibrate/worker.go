@@ -19,7 +19,7 @@ type worker struct {
 
 func newWorker(solo *rerank.Solo) *worker {
 	group := solo.Groups[0]
-	group.Parts = []ivf.Part{group.Parts[0]}
+	group.Parts, group.AsIfInRAM = []ivf.Part{group.Parts[0]}, true
 	layout := &group.Parts[0].Layout
 	return &worker{
 		Exam:  Exam{Target: &rerank.Target{Groups: []rerank.Group{group}}, Query: make([]float32, layout.Dim)},

@@ -34,6 +34,7 @@ func TestEveryEndpointWorksAsDocumented(t *testing.T) {
 	t.Parallel()
 	f := shop(t, Options{})
 	tourQueries(f)
+	f.want("POST /collections/shop/calibrate", `{"queries":[`+strings.Repeat("[1,2],", 99)+`[2,1]]}`, "true")
 	tourPoints(f)
 	tourCollections(f)
 	tourSnapshots(f)
