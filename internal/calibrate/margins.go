@@ -52,7 +52,7 @@ func (c *course) setMargins(ctx context.Context) error {
 	rule.SetMargins(func(situation, k, target int) float32 {
 		const most = 100
 		// The searches were hedged, and are to be so still, against the rows' own misses.
-		return max(leastMargins[situation], min(first*cells[k][target]*max(worst[situation], own*effort.Hedge[k]), most))
+		return max(leastMargins[situation], min(first*cells[k][target]*max(worst[situation], own*rule.Hedge[k]), most))
 	})
 	for _, ofTrial := range found[made:] {
 		for target, f := range ofTrial {

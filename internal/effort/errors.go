@@ -110,5 +110,11 @@ func KthDistance(guesses []Guess, candidates []ivf.Candidate, bound float32, k i
 }
 
 func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }
-func log(x float32) float32  { return float32(math.Log(float64(x))) }
 func exp(x float32) float32  { return float32(math.Exp(float64(x))) }
+
+// log returns the natural logarithm of a positive number to within 0.001, in a fraction of the time of math.Log.
+func log(x float32) float32 {
+	bits := math.Float32bits(x)
+	m := math.Float32frombits(bits&(1<<23-1)|127<<23) - 1
+	return float32(int32(bits>>23&255)-127)*math.Ln2 + m*(0.9874+m*(-0.4084+m*0.1141))
+}

@@ -53,14 +53,20 @@ func (c Class) Situation() Situation { return Situation(int(c) / len(firstCautio
 // Size returns the place of the class's k among the margins.
 func (c Class) Size() int { return int(c) / len(firstCaution) % ondisk.MarginKs }
 
-// While there is no evidence of them, queries are allowed fewer misses: firstCaution times, by their
-// strangeness, which averages 1 over the rows themselves, and Hedge times, by their k. That is
-// because a short question differs little from a passage
-// in its distances, yet has more of its best matches in unlikely lists than any query made from passages.
-var (
-	firstCaution = [...]float32{0.8, 1.6, 2.2, 2.2}
-	Hedge        = [ondisk.MarginKs]float32{1.6, 1.3, 1}
-)
+// firstCaution holds how many times fewer misses a query is allowed, by its strangeness, while there is
+// no evidence of its class. It averages 1 over the rows themselves.
+var firstCaution = [...]float32{0.8, 1.6, 2.2, 2.2}
+
+// HedgeFor returns a rule's hedge. The wider the rows, the more alike all distances are, so that a short
+// question hardly looks stranger than a passage. Yet it has more of its few best matches in unlikely lists.
+func HedgeFor(dim int) (hedge [ondisk.MarginKs]float32) {
+	const narrow, wide = 128, 384
+	width := max(0, min(float32(dim-narrow)/(wide-narrow), 1))
+	for k, most := range [...]float32{1.6, 1.3, 1.1} {
+		hedge[k] = 1 + width*(most-1)
+	}
+	return hedge
+}
 
 // strangeness says how unlike the rows a query is: whether it lies further from its
 // centroid than they do or much nearer, or in a direction in which they vary less. Strangest of all
@@ -107,7 +113,7 @@ func Caution(c *ondisk.Calibration, client Client, class Class) float32 {
 	if client == Judge {
 		return 1
 	}
-	caution := firstCaution[int(class)%len(firstCaution)] * Hedge[class.Size()]
+	caution := firstCaution[int(class)%len(firstCaution)] * ruleOf(c).Hedge[class.Size()]
 	for _, whose := range []Client{Everyone, client}[:1+min(client, 1)] {
 		if at := find(c.Evidence, whose, class); at >= 0 {
 			caution = revised(caution, c.Evidence[at])

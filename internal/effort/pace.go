@@ -113,6 +113,11 @@ func (p *Pace) Next(progress *ivf.Progress, more bool) (lists int) {
 		return lists
 	}
 	limit := p.allowed * p.scanShare(progress)
+	if p.verdict.Class.Situation() == Plain && p.rule.Remoteness.Deviation > 0 {
+		// A miss costs more to avoid the longer a scan is, so long ones get a little of the short ones' allowance.
+		const usualDepth = 6
+		limit *= max(0.6, min(sqrt(sqrt(float32(usualDepth*progress.Lists)/float32(p.rule.Depth))), 1.15))
+	}
 	if progress.Found == 0 {
 		limit *= noneFound
 	}
