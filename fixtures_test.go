@@ -167,7 +167,7 @@ func (f *fixture) within(query []float32, found []diskann.Neighbor, limit float6
 // outcome is the mean recall of some searches, and the most pages that one read.
 type outcome struct {
 	recall, pages, lists float64
-	mostPages                   int
+	mostPages            int
 }
 
 func (f *fixture) measure(truth truth, opts diskann.SearchOptions) (o outcome) {
