@@ -12,7 +12,7 @@ import (
 // tryEdges has searches follow edges, and scan less, if that misses no more and costs less.
 func (c *course) tryEdges(ctx context.Context) error {
 	const recall, saving = 0.95, 0.1
-	if c.part.Layout.Edges == 0 {
+	if c.part.Layout.Edges == 0 || c.part.Codes == nil { // edges lead to codes anywhere, which must be in RAM
 		return nil
 	}
 	trials := slices.DeleteFunc(slices.Clone(c.trials), func(t trial) bool { return t.k > effort.MaxFollowK || t.truth.Count < t.k })
