@@ -151,7 +151,7 @@ func (p *Pace) classify(progress *ivf.Progress, signs *Signs) {
 	situation := Plain
 	if p.ask.Bounded && progress.Found < p.ask.K {
 		situation = Ranged
-	} else if p.filtered || signs[hidden] > 0.5 {
+	} else if p.filtered || signs[hidden] > 0.5 || p.unevenDeletes(progress) {
 		situation = Filtered
 	}
 	p.verdict.Remoteness, p.verdict.Typicality = log(min(progress.Home.Remoteness, 1e6)+0.1), log(progress.Home.Typicality)
@@ -167,6 +167,16 @@ func (p *Pace) classify(progress *ivf.Progress, signs *Signs) {
 	if p.ask.Trace != nil && p.ask.Trace.Deep { // it is to judge the margins, so it must not go by them
 		p.allowed, p.unread = misses, max(1, p.unread)
 	}
+}
+
+// unevenDeletes reports whether the probed lists have more deleted rows than chance explains, or fewer. Such deletes act as
+// a filter does, even if no near row is seen to be hidden: a scan passes over lists and bands that have no others.
+func (p *Pace) unevenDeletes(progress *ivf.Progress) bool {
+	const deviations = 4
+	share := float32(p.all-p.rows) / float32(p.all)
+	expected := share * float32(progress.Span)
+	excess := float32(progress.Span-progress.Rows) - expected
+	return share > 0 && excess*excess > deviations*deviations*(expected*(1-share)+1)
 }
 
 // unforeseen reports whether the rows found are of a kind for which what the rule has learned may not hold.
