@@ -66,7 +66,7 @@ func (c *recallCommand) Run(ctx context.Context, w *workspace) error {
 	return nil
 }
 
-func (c recallCase) title() string { return c.scene.String() + ": " + c.name }
+func (c recallCase) title() string { return c.String() + ": " + c.name }
 
 // examination is a case with its queries and their true neighbours.
 type examination struct {

@@ -22,7 +22,8 @@ type Calibration struct {
 const (
 	Signs = 16
 	// MarginKs counts k = 1, 10 and 100, and MarginTargets a low recall and a high one.
-	MarginKs, MarginTargets = 3, 2
+	MarginKs      = 3
+	MarginTargets = 2
 	// Situations counts plain searches, those among some of the rows, and those within a radius.
 	Situations = 3
 )

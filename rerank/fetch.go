@@ -135,8 +135,6 @@ func (f *fetcher) start(blocks []address) error {
 	return f.submit(w)
 }
 
-func (f *fetcher) started() bool { return len(f.waves[0].places) > 0 }
-
 func holds(places []place, block address) bool {
 	return slices.ContainsFunc(places, func(p place) bool { return p.address == block })
 }
