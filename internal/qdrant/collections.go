@@ -139,17 +139,7 @@ func ParseIndex(body []byte, scope Scope) (field, kind string, err error) {
 
 // ParseAliases reads the body of POST /collections/aliases.
 func ParseAliases(body []byte, scope Scope) (changes []catalog.AliasChange, err error) {
-	err = readBody(body, scope, func(r *reader, name string) (err error) {
-		if name != "actions" {
-			return r.unsupported()
-		}
-		changes, err = list(r, maxActions, idBytes, r.aliasChange)
-		return err
-	})
-	if err == nil && changes == nil {
-		err = required("actions")
-	}
-	return changes, err
+	return readListBody(body, scope, "actions", maxActions, idBytes, (*reader).aliasChange)
 }
 
 func (r *reader) aliasChange() (change catalog.AliasChange, err error) {

@@ -131,17 +131,7 @@ func ParseBinaryVectors(body []byte, most int, scope Scope) ([][]float32, error)
 
 // ParseCalibrate reads the body of /calibrate, which has at most so many queries.
 func ParseCalibrate(body []byte, most int, scope Scope) (queries [][]float32, err error) {
-	err = readBody(body, scope, func(r *reader, name string) (err error) {
-		if name != "queries" {
-			return r.unsupported()
-		}
-		queries, err = list(r, most, searchBytes, r.vector)
-		return err
-	})
-	if err == nil && queries == nil {
-		err = required("queries")
-	}
-	return queries, err
+	return readListBody(body, scope, "queries", most, searchBytes, (*reader).vector)
 }
 
 // queryDraft is a query whose members, which come in any order, are being read.

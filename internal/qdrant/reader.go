@@ -243,3 +243,18 @@ func within(step string, err error) error {
 	}
 	return &placed{step, err}
 }
+
+// readListBody reads a body whose only member is a list of at most so many items.
+func readListBody[T any](body []byte, scope Scope, member string, most, itemBytes int, item func(*reader) (T, error)) (items []T, err error) {
+	err = readBody(body, scope, func(r *reader, name string) (err error) {
+		if name != member {
+			return r.unsupported()
+		}
+		items, err = list(r, most, itemBytes, func() (T, error) { return item(r) })
+		return err
+	})
+	if err == nil && items == nil {
+		err = required(member)
+	}
+	return items, err
+}
