@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"example.com/diskann/vector"
 )
 
@@ -40,7 +38,7 @@ func (c *Cursor) Close() error {
 // column is a place in a space whose keys are rows.
 type column struct {
 	space byte
-	keys  *pebble.Iterator // at the first key from key on
+	keys  *iterator // at the first key from key on
 	key   []byte
 	row   uint32
 }
@@ -48,7 +46,7 @@ type column struct {
 func (c *column) find(r *Reader, row uint32) (value []byte, err error) {
 	adjacent := c.keys != nil && row > c.row && row-c.row == 1 && c.found()
 	if c.keys == nil {
-		c.keys, err = r.snapshot.NewIter(&pebble.IterOptions{LowerBound: []byte{c.space}, UpperBound: []byte{c.space + 1}})
+		c.keys, err = r.iterate([]byte{c.space}, []byte{c.space + 1})
 		if err != nil {
 			return nil, r.store.explain(err)
 		}

@@ -82,7 +82,7 @@ func (p *Postings) Finish() error {
 // Terms returns the slots of a segment that have a term of field in any of the ranges.
 func (r *Reader) Terms(segment uint64, field string, ranges []filter.TermRange) (bitset.Set, error) {
 	prefix := fieldKey(segment, field)
-	blocks, err := r.snapshot.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: after(prefix)})
+	blocks, err := r.iterate(prefix, after(prefix))
 	if err != nil {
 		return bitset.Set{}, r.store.explain(err)
 	}
@@ -101,7 +101,7 @@ type matches struct {
 	slots  []uint32
 }
 
-func (m *matches) addRange(blocks *pebble.Iterator, want filter.TermRange) error {
+func (m *matches) addRange(blocks *iterator, want filter.TermRange) error {
 	low, end := appendText(bytes.Clone(m.prefix), want.Low), after(appendText(bytes.Clone(m.prefix), want.High))
 	for ok, first := blocks.SeekGE(low), true; ok; ok, first = blocks.Next(), false {
 		terms, slots, sound := cutSized(blocks.Value())

@@ -35,12 +35,32 @@ func (r *Reader) get(key []byte, use func(value []byte) error) error {
 	return cmp.Or(use(value), r.store.explain(closer.Close()))
 }
 
+// iterator is counted while it is open, as it keeps the tables that it can see from being deleted.
+type iterator struct {
+	*pebble.Iterator
+	store *Store
+}
+
+func (r *Reader) iterate(from, end []byte) (*iterator, error) {
+	keys, err := r.snapshot.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: end})
+	if err != nil {
+		return nil, err
+	}
+	r.store.iterators.Add(1)
+	return &iterator{keys, r.store}, nil
+}
+
+func (i *iterator) Close() error {
+	defer i.store.iterators.Add(-1)
+	return i.Iterator.Close()
+}
+
 // errStop ends a scan early.
 var errStop = errors.New("stop")
 
 // scan visits the keys from from up to end. Keys and values are valid during the visit.
 func (r *Reader) scan(from, end []byte, visit func(key, value []byte) error) error {
-	keys, err := r.snapshot.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: end})
+	keys, err := r.iterate(from, end)
 	if err != nil {
 		return r.store.explain(err)
 	}

@@ -56,7 +56,9 @@ func (s *Store) awaitRest() {
 }
 
 func (s *Store) atRest(m *pebble.Metrics) bool {
-	return m.Table.InitialStatsCollectionComplete && m.Table.PendingStatsCollectionCount == 0 &&
+	// Pebble holds on to replaced tables while it reads their statistics, which is soon over. A reader may take any time.
+	held := m.Table.ZombieCount > 0 && s.iterators.Load() == 0
+	return !held && m.Table.InitialStatsCollectionComplete && m.Table.PendingStatsCollectionCount == 0 &&
 		m.Compact.NumInProgress == 0 && m.Table.ObsoleteCount == 0 && !s.compactions.busy.Load() && s.logs() <= 1
 }
 

@@ -34,6 +34,7 @@ type Store struct {
 	setbacks atomic.Int64  // counts background errors
 
 	compactions   scheduler
+	iterators     atomic.Int64 // that are open
 	flushedLately atomic.Bool
 }
 
