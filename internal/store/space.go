@@ -49,7 +49,8 @@ func (s *Store) awaitRest() {
 	const backlogBytes, patience = 64 << 20, time.Minute
 	start, before := time.Now(), s.db.Metrics().Total().TableBytesCompacted
 	for ; time.Since(start) < patience && s.disk.err() == nil; time.Sleep(time.Millisecond) {
-		if m := s.db.Metrics(); s.atRest(m) || m.Total().TableBytesCompacted-before > backlogBytes {
+		surveyed := s.surveyed() // first, as the end of a survey starts the compactions that it calls for
+		if m := s.db.Metrics(); surveyed && s.atRest(m) || m.Total().TableBytesCompacted-before > backlogBytes {
 			return
 		}
 	}
@@ -58,8 +59,13 @@ func (s *Store) awaitRest() {
 func (s *Store) atRest(m *pebble.Metrics) bool {
 	// Pebble holds on to replaced tables while it reads their statistics, which is soon over. A reader may take any time.
 	held := m.Table.ZombieCount > 0 && s.iterators.Load() == 0
-	return !held && m.Table.InitialStatsCollectionComplete && m.Table.PendingStatsCollectionCount == 0 &&
-		m.Compact.NumInProgress == 0 && m.Table.ObsoleteCount == 0 && !s.compactions.busy.Load() && s.logs() <= 1
+	return !held && m.Compact.NumInProgress == 0 && m.Table.ObsoleteCount == 0 && !s.compactions.busy.Load() && s.logs() <= 1
+}
+
+// surveyed reports whether Pebble has read every table's statistics. Its metrics miss those that it is reading.
+func (s *Store) surveyed() bool {
+	levels, _ := s.db.SSTables() // only options can fail
+	return !slices.ContainsFunc(slices.Concat(levels...), func(table pebble.SSTableInfo) bool { return table.TableStats.NumEntries == 0 })
 }
 
 // logs counts the log files, as Pebble's metrics miss those that it has yet to delete.
