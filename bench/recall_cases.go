@@ -38,6 +38,8 @@ type recallCase struct {
 	deletes bool
 	// without is how many of each query's nearest rows it leaves out.
 	without int
+	// seen leaves out as many of the rows that a default search finds instead, as an application does that has shown them.
+	seen bool
 	// change makes other queries of the set's.
 	change func(rng *rand.Rand, query, other []float32)
 	// learned says that the index has first answered 2,000 other queries.
@@ -99,6 +101,8 @@ func freshCases() []recallCase {
 		{scene: sift, name: "the outermost 2%", keep: span{"ring", 980, 1000}},
 		{scene: sift, name: "a thin shell", keep: span{"ring", 400, 420}},
 		{scene: sift, name: "one topic, without the nearest 30", keep: span{"tag", 7, 8}, without: 30},
+		{scene: sift, name: "without the 10 that it found", without: 10, seen: true},
+		{scene: sift, name: "without the 100 that it found", without: 100, seen: true},
 		{scene: sift, name: "range", ranged: true},
 		{scene: sift, name: "codes on disk", onDisk: true},
 		{scene: sift, name: "codes on disk, 5% scattered", onDisk: true, keep: span{"bucket", 0, 50}},

@@ -96,7 +96,7 @@ type batch struct {
 	residuals []float32
 }
 
-// addBands codes some members of a batch as one band, or as two if the isotropic codebook fits some of them better.
+// addBands codes some members of a batch as one band, but for those that are coded badly, which get bands of their own.
 func (e *Encoder) addBands(out *List, band ondisk.Band, firstSlot uint32, from batch, members []uint32) {
 	add := func(members []uint32) {
 		band.First = firstSlot + uint32(len(out.Rows))
@@ -108,16 +108,16 @@ func (e *Encoder) addBands(out *List, band ondisk.Band, firstSlot uint32, from b
 	}
 	before := *out
 	add(members)
-	usual := len(members) - e.misfits(from.residuals, members)
-	if usual == len(members) {
+	kinds := e.misfits(from.residuals, members)
+	if kinds == nil {
 		return
 	}
 	*out = before
-	if usual > 0 {
-		add(members[:usual])
+	for _, band.Flags = range []uint16{0, ondisk.Rough, ondisk.Isotropic} {
+		if len(kinds[band.Flags]) > 0 {
+			add(kinds[band.Flags])
+		}
 	}
-	band.Flags = ondisk.Isotropic
-	add(members[usual:])
 }
 
 // residuals returns the members' offsets from the centroid, and sets their squared lengths.

@@ -103,6 +103,8 @@ func (n noise) lift(at float32) float32 {
 func (s *Scanner) deviation(n noise, bound float32) float32 {
 	// What float16 rotations and float32 sums lose, relative to the estimate.
 	const arithmetic = 2e-4
+	// Each row has a lift of its own, as its miss is not quite its band's.
+	const liftSpread = 0.5
 	at, coding := float64(bound), float64(max(0, n.coding))
 	if s.cones == nil {
 		if at > coding {
@@ -111,5 +113,6 @@ func (s *Scanner) deviation(n noise, bound float32) float32 {
 			coding *= 4 * coding
 		}
 	}
-	return float32(math.Sqrt(coding + float64(n.rounding) + at*at*arithmetic*arithmetic + 1e-60))
+	lift := liftSpread * float64(n.lift(bound))
+	return float32(math.Sqrt(coding + lift*lift + float64(n.rounding) + at*at*arithmetic*arithmetic + 1e-60))
 }

@@ -298,7 +298,9 @@ const cosineDoubt = 0.01
 func (s *Scanner) cosineAtBound(band *ondisk.Band, distance float32) float32 {
 	length := band.Stretch() * s.cones.lengthOf(s.quantizer.Coarse, band.List)
 	product := float32(s.intercept) - min(distance, s.Bound())
-	return max(-1, min(product/(sqrt(length*length+band.Scale*band.Scale)+1e-30), 1))
+	cosine := max(-1, min(product/(sqrt(length*length+band.Scale*band.Scale)+1e-30), 1))
+	// The best rows lie toward the query from their centroid even if that points away, so a negative cosine says less.
+	return max(cosine, cosine*0.7)
 }
 
 // scan estimates a band's slots from first up to end, in the p-th part.

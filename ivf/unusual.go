@@ -15,7 +15,8 @@ import (
 
 // Rows unlike those that trained the quantiser may be too few to earn one of their own. Their
 // band then makes up for it: rows of another scale get a centre at that scale, and rows that
-// leave their centroid in other directions get the isotropic codebook.
+// leave their centroid in other directions get the isotropic codebook. Any others that are coded
+// badly are set apart, so that a search knows to trust their estimates less.
 
 // centreOf sets dst to the point from which a band's rows are coded.
 func centreOf(dst []float32, q *ondisk.Quantizer, origin []float32, band *ondisk.Band) {
@@ -65,41 +66,42 @@ func (e *Encoder) cohorts(residuals []float32) []cohort {
 	return slices.DeleteFunc(cohorts, func(c cohort) bool { return len(c.members) == 0 })
 }
 
-// misfits moves to the end those of a band's members that the isotropic codebook fits much better than the
-// trained one just did, and returns how many they are. A few are worth a band only if they stand far out.
-func (e *Encoder) misfits(residuals []float32, members []uint32) int {
-	const better, farOut = 2, 8
-	if e.isotropicMiss == 0 {
-		return 0
+// misfits returns a band's members, which have just been coded, by the flag that suits each, or nil if none needs one.
+// A few are worth a band only if they stand far out.
+func (e *Encoder) misfits(residuals []float32, members []uint32) map[uint16][]uint32 {
+	const better, farOut = 2, 5
+	isSuspect := func(member uint32) bool {
+		return e.isotropicMiss > 0 && e.misses[member] > better*e.isotropicMiss*e.lengths[member]
 	}
-	isSuspect := func(member uint32) bool { return e.misses[member] > better*e.isotropicMiss*e.lengths[member] }
-	if !slices.ContainsFunc(members, isSuspect) {
-		return 0
-	}
-	misses := e.corrections[:len(members)]
+	misses, suspects := e.corrections[:len(members)], 0
+	var mean float32
 	for i, member := range members {
 		misses[i] = e.misses[member]
-	}
-	slices.Sort(misses)
-	var usual, odd []uint32
-	suspects := 0
-	for _, member := range members {
+		mean += misses[i] / float32(len(members))
 		if isSuspect(member) {
 			suspects++
 		}
 	}
+	if suspects == 0 && slices.Max(misses) <= better*mean {
+		return nil
+	}
+	slices.Sort(misses)
+	kinds := map[uint16][]uint32{}
 	for _, member := range members {
-		if isSuspect(member) && (2*suspects > len(members) || e.misses[member] > farOut*misses[len(misses)/2]) &&
+		var flag uint16
+		outlier := e.misses[member] > farOut*misses[len(misses)/2]
+		if isSuspect(member) && (2*suspects > len(members) || outlier) &&
 			e.misses[member] > better*e.lengths[member]*e.missOfIsotropic(residuals[int(member)*len(e.point):]) {
-			odd = append(odd, member)
-		} else {
-			usual = append(usual, member)
+			flag = ondisk.Isotropic
+		} else if outlier && e.misses[member] > better*mean {
+			flag = ondisk.Rough
 		}
+		kinds[flag] = append(kinds[flag], member)
 	}
-	if len(odd) > 0 {
-		copy(members, slices.Concat(usual, odd))
+	if len(kinds[0]) == len(members) {
+		return nil
 	}
-	return len(odd)
+	return kinds
 }
 
 // missOfIsotropic returns the share of a residual's squared length that the isotropic codebook misses.

@@ -20,7 +20,7 @@ type Calibration struct {
 
 // The sizes of a Rule.
 const (
-	Signs = 16
+	Signs = 25
 	// MarginKs counts k = 1, 10 and 100, and MarginTargets a low recall and a high one.
 	MarginKs      = 3
 	MarginTargets = 2

@@ -57,10 +57,12 @@ const (
 	Copies
 	// Isotropic marks codes of the quantiser's isotropic codebook.
 	Isotropic
+	// Rough marks rows whose codes fit them far worse than those of the rest of their list.
+	Rough
 )
 
 // Unusual reports whether the band's rows are unlike those that trained the quantiser.
-func (b *Band) Unusual() bool { return b.Stretched != 0 || b.Flags&Isotropic != 0 }
+func (b *Band) Unusual() bool { return b.Stretched != 0 || b.Flags&(Isotropic|Rough) != 0 }
 
 // Stretch returns the factor that Stretched stands for.
 func (b *Band) Stretch() float32 {

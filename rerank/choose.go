@@ -1,6 +1,8 @@
 package rerank
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"example.com/diskann/internal/effort"
@@ -19,6 +21,8 @@ type chooser struct {
 	chosen []prospect
 	// exact holds the distances of their candidates, as they arrive.
 	exact []float32
+	// partial says that the round has only some of the blocks that seemed needed.
+	partial bool
 }
 
 // prospect is a run of candidates in one block, and how many of them are expected to be true neighbours.
@@ -41,6 +45,9 @@ func (s *Searcher) assess() (misses float32) {
 	kth, guessed := s.scanner.AsEstimate(s.best.Bound().Distance()), len(s.read) == 0 && s.scanner.Found() == s.plan.K
 	if guessed {
 		kth = min(kth, effort.KthDistance(c.guesses, candidates, s.scanner.Bound(), s.plan.K))
+	}
+	if len(s.read) == 0 && s.scanner.Found() == 0 {
+		kth = s.nearestAnyway(kth)
 	}
 	c.prospects = c.prospects[:0]
 	owed := s.plan.K - s.best.Len() // a search returns k rows, however poor their chances
@@ -69,11 +76,27 @@ func (s *Searcher) assess() (misses float32) {
 	return misses
 }
 
+// nearestAnyway returns the likely distance of the nearest row, where none is estimated to lie within a radius. Codes
+// fall furthest short of the rows that match a query best, so it is read unless no error could bring it that near.
+func (s *Searcher) nearestAnyway(radius float32) float32 {
+	if len(s.scanner.Candidates) == 0 {
+		return radius
+	}
+	best := slices.MinFunc(s.scanner.Candidates, func(a, b ivf.Candidate) int { return cmp.Compare(a.Estimate, b.Estimate) })
+	gauge := s.scanner.Gauge(best.Estimate)
+	if deviation, _ := gauge.Error(&best); best.Estimate-deviation*float32(math.Sqrt(float64(s.Sizing.Dim))) > radius {
+		return radius
+	}
+	return max(radius, effort.KthDistance(s.chooser.guesses, s.scanner.Candidates, best.Estimate, 1))
+}
+
 const (
 	// sure is the yield of a block that is read at any effort.
 	sure = 1e6
 	// likely is the chance from which a candidate is: no miss costs less to avoid.
 	likely = 0.95
+	// leastCensored is the chance below which a reading is too seldom hidden to be biased by that.
+	leastCensored = 0.15
 )
 
 // choose returns the fewest blocks, in order, past which at most so many true neighbours are expected.
@@ -91,12 +114,19 @@ func (s *Searcher) choose(allowed float32) []address {
 	}
 	topk.Sort(c.order)
 	c.chosen, s.blocks = c.chosen[:0], s.blocks[:0]
-	for _, key := range c.order {
-		if yield := key.Distance(); left+yield <= allowed && yield < sure {
-			left += yield
-		} else {
-			c.chosen = append(c.chosen, c.prospects[key.Item()])
-		}
+	wanted := c.order
+	for len(wanted) > 0 && left+wanted[0].Distance() <= allowed && wanted[0].Distance() < sure {
+		left, wanted = left+wanted[0].Distance(), wanted[1:]
+	}
+	// A long first round takes several waves anyway, and its best blocks show whether the others are needed.
+	const longRound = 32
+	most := longRound + 2*s.scanner.Found()
+	c.partial = len(s.read) == 0 && len(wanted) > most+most/2
+	if c.partial {
+		wanted = wanted[len(wanted)-most:]
+	}
+	for _, key := range wanted {
+		c.chosen = append(c.chosen, c.prospects[key.Item()])
 	}
 	if len(s.read) == 0 {
 		s.pace.Left(left)
@@ -125,6 +155,7 @@ func (c *chooser) note(block address, firstSlot uint32, distances []float32, can
 // learn compares the round's distances with their estimates, in an order that does not depend on the disk's.
 func (s *Searcher) learn() {
 	c, gauge := &s.chooser, s.scanner.Gauge(s.scanner.Bound())
+	kth := s.scanner.AsEstimate(s.best.Bound().Distance())
 	for _, p := range c.chosen {
 		for i := p.first; i < p.end; i++ {
 			candidate := &s.scanner.Candidates[i]
@@ -134,7 +165,9 @@ func (s *Searcher) learn() {
 				Error: (s.scanner.AsEstimate(c.exact[i]) - candidate.Estimate + lift) / deviation,
 				Past:  (candidate.Estimate - s.scanner.Bound()) / deviation,
 			}
-			if !candidate.Certain() {
+			// Where the near rows are hidden, a row with a near estimate is left only if that is wrong.
+			censored := c.guesses[i].Within(kth) > max(leastCensored, s.pace.Visible())
+			if !candidate.Certain() && !censored {
 				c.errors.Add(row)
 			}
 			if s.plan.Trace != nil {

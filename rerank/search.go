@@ -172,7 +172,7 @@ func (s *Searcher) search(ctx context.Context, query []float32) error {
 // rerank reads candidates until few true neighbours are expected among the rest. One round is
 // usually enough. Its distances show how good the estimates are, and so whether it was.
 func (s *Searcher) rerank(ctx context.Context) error {
-	s.chooser.errors = s.pace.Errors()
+	s.pace.Expect(&s.chooser.errors)
 	for round := 0; ; round++ {
 		allowed := s.pace.Unread()
 		if round > 0 && s.pace.Widen(s.beyondSlack()) {
@@ -184,7 +184,7 @@ func (s *Searcher) rerank(ctx context.Context) error {
 		if round > 0 && s.pace.Follows {
 			s.work.Edges += s.edges.follow(s.group.Parts[0].Segment, s.scanner)
 		}
-		if misses := s.assess(); round > 0 && !s.pace.WorthARound(misses) {
+		if misses := s.assess(); round > 0 && !s.chooser.partial && !s.pace.WorthARound(misses) {
 			return nil
 		}
 		blocks := s.choose(allowed)

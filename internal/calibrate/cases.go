@@ -174,7 +174,7 @@ func (m *maker) make(ctx context.Context, w *worker, i int) (t trial, err error)
 func (m *maker) nearest(ctx context.Context, w *worker, t trial, count int) ([]effort.Reading, error) {
 	w.trace.Reset(false)
 	w.prepare(&t)
-	_, _, err := w.Searcher.Search(ctx, w.Target, w.Query, rerank.Plan{K: count, Radius: rerank.NoRadius, Recall: 0.9, Client: effort.Judge, Trace: &w.trace})
+	_, _, err := w.Searcher.Search(ctx, w.Target, w.Query, rerank.Plan{K: count, Radius: rerank.NoRadius, Recall: 0.95, Client: effort.Judge, Trace: &w.trace})
 	return w.trace.Nearest(count), err
 }
 

@@ -22,10 +22,7 @@ func (t tally) ratio(weight float32) float32 { return (t.missed + weight) / (t.a
 
 // leastMargins bounds how much more than its target a search is allowed to miss. Trials that
 // the first few lists answer miss far less than they may, which says nothing of those that take many.
-var leastMargins = [ondisk.Situations]float32{effort.Plain: 0.6, effort.Filtered: 0.9 * untriedFilters, effort.Ranged: 0.9}
-
-// untriedFilters is how many times the misses of the worst filter that was tried a user's may have. The trials have few of all that there are.
-const untriedFilters = 1.3
+var leastMargins = [ondisk.Situations]float32{effort.Plain: 0.6, effort.Filtered: 0.9, effort.Ranged: 0.9}
 
 // setMargins searches by the rule, and scales what it allows by what it then misses. A first
 // round on some of the trials brings that close, as misses are not quite in proportion.
@@ -52,7 +49,6 @@ func (c *course) setMargins(ctx context.Context) error {
 	}
 	cells := fitCells(found[:made])
 	worst, own := c.worstKinds(found[:made], &cells)
-	worst[effort.Filtered] *= untriedFilters
 	rule.SetMargins(func(situation, k, target int) float32 {
 		const most = 100
 		// The searches were hedged, and are to be so still, against the rows' own misses.

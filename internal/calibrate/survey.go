@@ -41,15 +41,14 @@ func (w *worker) survey(ctx context.Context, t *trial) (s survey, err error) {
 
 func (s *survey) measureErrors(readings []effort.Reading) {
 	const usuallyRead = 1.5
-	var sum, squares float32
+	var errors effort.Errors
 	for _, r := range readings {
 		if r.Past < usuallyRead && r.Error*r.Error < 1e6 {
-			s.readings, sum, squares = s.readings+r.Weight(), sum+r.Weight()*r.Error, squares+r.Weight()*r.Error*r.Error
+			errors.Add(r)
 		}
 	}
-	if s.readings > 1 {
-		s.bias, s.variance = sum/s.readings, (squares-sum*sum/s.readings)/(s.readings-1)
-	}
+	s.readings, s.bias, s.variance = errors.Measured()
+	s.variance *= s.readings / max(1, s.readings-1)
 }
 
 // noiseOf returns the errors that surveys met, or the default if they met too few.

@@ -19,16 +19,18 @@ type Reading struct {
 // Errors is what one search knows of its estimates' errors: first what calibration
 // measured, and then more and more what its own readings show.
 type Errors struct {
-	prior                ondisk.Noise
-	weight, sum, squares float32 // of the readings
-	bias, scale          float32
+	prior       ondisk.Noise
+	readings    []weighted
+	bias, scale float32
 	// exact says that guesses are compared with an exact distance from the start. If they are only
 	// compared with each other, the bias that they share does not matter.
 	exact, stale bool
 }
 
-func newErrors(prior ondisk.Noise, exact bool) Errors {
-	return Errors{prior: prior, exact: exact, stale: true}
+type weighted struct{ weight, error float32 }
+
+func (e *Errors) reset(prior ondisk.Noise, exact bool) {
+	*e = Errors{prior: prior, readings: e.readings[:0], exact: exact, stale: true}
 }
 
 // Weight returns how much a reading says of the rows that are still unread. The best
@@ -38,17 +40,31 @@ func (r Reading) Weight() float32 { return max(0.1, min(1+r.Past/2, 1)) }
 // Add takes a reading into account.
 func (e *Errors) Add(r Reading) {
 	const wildest = 1000 // keeps the squares finite
-	weight, x := r.Weight(), max(-wildest, min(r.Error, wildest))-e.prior.Bias
-	e.weight, e.sum, e.squares, e.stale = e.weight+weight, e.sum+weight*x, e.squares+weight*x*x, true
+	e.readings, e.stale = append(e.readings, weighted{r.Weight(), max(-wildest, min(r.Error, wildest))}), true
+}
+
+// Measured returns the weight of the readings, their mean error, and a variance. That is of the
+// errors below the mean, as only rows that are nearer than they seem can be missed.
+func (e *Errors) Measured() (weight, mean, variance float32) {
+	for _, r := range e.readings {
+		weight, mean = weight+r.weight, mean+r.weight*r.error
+	}
+	mean /= weight + 1e-30
+	for _, r := range e.readings {
+		below := min(0, r.error-mean)
+		variance += 2 * r.weight * below * below
+	}
+	return weight, mean, variance / (weight + 1e-30)
 }
 
 // update is that of a normal distribution whose mean and variance are both unknown.
 func (e *Errors) update() {
 	const scaleReadings = 6 // as many as the calibrated scale counts for
-	readings := 1/e.prior.Doubt + e.weight
-	variance := (scaleReadings*e.prior.Scale*e.prior.Scale + e.squares - e.sum*e.sum/readings) / (scaleReadings + e.weight)
-	e.bias, e.scale, e.stale = e.prior.Bias+e.sum/readings, sqrt(variance), false
-	if e.weight > 0 || e.exact {
+	weight, mean, variance := e.Measured()
+	readings, surprise := 1/e.prior.Doubt+weight, mean-e.prior.Bias
+	squares := scaleReadings*e.prior.Scale*e.prior.Scale + weight*(variance+surprise*surprise*(1-weight/readings))
+	e.bias, e.scale, e.stale = e.prior.Bias+surprise*weight/readings, sqrt(squares/(scaleReadings+weight)), false
+	if weight > 0 || e.exact {
 		e.scale *= sqrt(1 + 1/readings)
 	}
 }
@@ -79,7 +95,7 @@ const stepsPerDeviation = 32
 var chances = func() (table [10 * stepsPerDeviation]float32) {
 	for i := range table {
 		z := (float64(i-len(table)/2) + 0.5) / stepsPerDeviation
-		table[i] = float32(1 / (1 + math.Exp(-1.65*z-0.04*z*z*z)))
+		table[i] = float32(1 / (1 + math.Exp(-1.65*z-0.025*z*z*z)))
 	}
 	return table
 }()

@@ -62,7 +62,7 @@ var firstCaution = [...]float32{0.8, 1.6, 2.2, 2.2}
 func HedgeFor(dim int) (hedge [ondisk.MarginKs]float32) {
 	const narrow, wide = 128, 384
 	width := max(0, min(float32(dim-narrow)/(wide-narrow), 1))
-	for k, most := range [...]float32{1.6, 1.3, 1.1} {
+	for k, most := range [...]float32{2.3, 1.55, 1.3} {
 		hedge[k] = 1 + width*(most-1)
 	}
 	return hedge

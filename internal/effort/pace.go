@@ -47,6 +47,7 @@ type Pace struct {
 	// untried rises from 0 to 1 as they pass LargestK, and unread is the rule's for so many.
 	untried, unread float32
 	settling        int
+	visible         float32
 }
 
 // Verdict is what the rule made of a search. It is zero if every row was read.
@@ -149,6 +150,7 @@ func (p *Pace) step(lists int, excess float32) int {
 // classify sets the allowance, once the query's distances show what kind it is.
 func (p *Pace) classify(progress *ivf.Progress, signs *Signs) {
 	situation := Plain
+	p.visible = exp(-signs[hidden])
 	if p.ask.Bounded && progress.Found < p.ask.K {
 		situation = Ranged
 	} else if p.filtered || signs[hidden] > 0.5 || p.unevenDeletes(progress) {
@@ -179,16 +181,19 @@ func (p *Pace) unevenDeletes(progress *ivf.Progress) bool {
 	return share > 0 && excess*excess > deviations*deviations*(expected*(1-share)+1)
 }
 
+// Visible returns the share of the nearest rows that count, leaving aside those that a filter hides by chance.
+func (p *Pace) Visible() float32 { return p.visible }
+
 // unforeseen reports whether the rows found are of a kind for which what the rule has learned may not hold.
 func (p *Pace) unforeseen() bool { return p.verdict.Unusual && !p.rule.KnowsUnusual }
 
-// Errors returns those of the estimates, before any row is read.
-func (p *Pace) Errors() Errors {
+// Expect sets the errors of the estimates to what is known before any row is read.
+func (p *Pace) Expect(errors *Errors) {
 	noise := p.rule.Noise
 	if p.unforeseen() {
 		noise.Scale, noise.Doubt = noise.Scale*uncalibrated.Noise.Scale, uncalibrated.Noise.Doubt
 	}
-	return newErrors(noise, p.ask.Bounded)
+	errors.reset(noise, p.ask.Bounded)
 }
 
 // LargestK is the largest that calibration tries.
@@ -232,7 +237,7 @@ func (p *Pace) Left(misses float32) { p.verdict.Unread, p.unread = misses, max(1
 // WorthARound reports whether so many expected misses call for more reads. Among few neighbours that
 // takes far more than were allowed: they vary much from query to query, and a round makes its query wait.
 func (p *Pace) WorthARound(misses float32) bool {
-	wanted, leeway := max(p.wanted, noneFound), float32(1.5)
+	wanted, leeway := max(p.wanted, noneFound), 1.5*p.visible
 	if p.Follows || p.unforeseen() {
 		leeway = 0.2
 	}

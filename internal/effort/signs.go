@@ -22,11 +22,21 @@ const (
 	filling     // the share of those that lay in the later half
 	hidden      // how many more of the nearest rows do not count than chance explains
 	gap         // how far the next list lies past the bound
-	shortfall   // how far it lies short of it, if that is far
+	shortfall   // how far it lies short of the best few rows, if that is far
 	ratio       // the same as gap, as a ratio
 	remoteness  // see ivf.Progress
 	typicality
-	noise // the estimates' error against the width of a list
+	noise       // the estimates' error against the width of a list
+	crowding    // the near rows, for each that is wanted
+	lead        // how far the bound lies ahead of the best few rows
+	selectivity // the share of all rows that count
+	// These are products of two others.
+	listsSquared
+	foundSquared
+	foundByLists
+	foundByThinness
+	foundByRatio
+	foundByHidden
 )
 
 // prior holds weights that serve roughly for any rows. Calibration starts from them, and
@@ -40,8 +50,6 @@ var prior = Signs{
 func SignsOf(p *ivf.Progress, rows, all int) (s Signs) {
 	const farthest = 20 // widths
 	width, found := p.Width+1e-30, max(float32(p.Found), 0.25)
-	// One or two rows say little: the best match of a rare word can lie in any list, however good an earlier one.
-	bound := p.Bound + max(0, min(p.Leaders-p.Bound, 2*width))
 	near, counted := p.Near[0]+p.Near[1]+p.Near[2]+p.Near[3]+1e-6, min(1, float32(p.Rows)/float32(p.Codes))
 	left := float32(max(1, rows-p.Rows))
 	s = Signs{
@@ -50,17 +58,21 @@ func SignsOf(p *ivf.Progress, rows, all int) (s Signs) {
 		lateHalf: log((p.Near[0] + 0.3) / near), lateQuarter: log((p.Near[1] + 0.3) / near),
 		unscanned: log(left / (left + float32(p.Rows))),
 		thinness:  log(min(1, float32(p.Rows)/float32(p.Span)*float32(all)/float32(rows))), filling: log(float32(2*p.LateRows) / float32(p.Rows)),
-		gap:        max(-farthest, min((p.Next-bound)/width, farthest)),
+		gap:        max(-farthest, min((p.Next-p.Bound)/width, farthest)),
 		remoteness: log(min(p.Remoteness, 1e6) + 0.1), typicality: log(p.Typicality),
-		noise: log(max(1e-3, min(p.Noise/width, 1e3))),
+		noise:    log(max(1e-3, min(p.Noise/width, 1e3))),
+		crowding: log(near / found), lead: max(0, min((p.Leaders-p.Bound)/width, 4)), selectivity: log(float32(rows) / float32(all)),
 	}
-	s[shortfall] = max(0, -2-s[gap])
+	s[shortfall] = max(0, min(s[lead], 2)-2-s[gap])
 	if excess := float32(p.Hidden)*counted/found - (1 - counted); excess > 0 {
 		s[hidden] = log(1 + excess)
 	}
 	if p.HasOrigin {
-		s[ratio] = log(max(0.2, min(p.Next/max(bound, 1e-30), 20)))
+		s[ratio] = log(max(0.2, min(p.Next/max(p.Bound, 1e-30), 20)))
 	}
+	s[listsSquared], s[foundSquared] = s[listsSign]*s[listsSign]/10, s[foundSign]*s[foundSign]/5
+	s[foundByLists], s[foundByThinness] = s[foundSign]*s[listsSign], s[foundSign]*s[thinness]
+	s[foundByRatio], s[foundByHidden] = s[foundSign]*s[ratio], s[foundSign]*s[hidden]
 	return s
 }
 
