@@ -13,7 +13,7 @@ import (
 type noise struct {
 	coding, rounding float32 // variances
 	miss, scale      float32 // the band's; miss is 0 under inner product
-	unusual          bool    // see unusual.go
+	unusual          bool    // see unusual.go; so are rows that point away from the query
 }
 
 // certain is the noise of a candidate that may be the query itself.

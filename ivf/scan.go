@@ -273,20 +273,19 @@ func (s *Scanner) distanceTo(band *ondisk.Band, centroid float32) float32 {
 // setTerms readies the estimates of a band whose centroid lies at a distance, and returns their noise.
 func (s *Scanner) setTerms(band *ondisk.Band, table *pq.Table, distance float32) noise {
 	factor, correction := -2*band.Scale, float32(1)
-	n := noise{coding: band.Error, miss: band.Miss, scale: band.Scale}
+	n := noise{coding: band.Error, miss: band.Miss, scale: band.Scale, unusual: band.Unusual()}
 	if s.cones != nil {
 		// The part of a coding error that lies along the row is known, and a query sees as much
 		// of that as its cosine with the row. The rest shrinks as the two come together.
 		cosine := s.cosineAtBound(band, distance)
 		factor, correction = -band.Scale, cosine/alignment
-		n = noise{coding: band.Error * (1 + cosineDoubt - cosine*cosine), scale: band.Scale}
+		n = noise{coding: band.Error * (1 + cosineDoubt - cosine*cosine), scale: band.Scale, unusual: n.unusual || cosine < 0}
 		// Codes fall short of their rows by the share that they miss. That is about the same for all usual bands, and so does no harm.
 		if band.Unusual() {
 			factor /= 1 - min(0.5, (1+errorShare)/2*band.Miss/(band.Scale*band.Scale))
 		}
 	}
 	s.terms = simd.ScanTerms{Bias: distance + correction*band.Offset + factor*table.Offset, Scale: factor * table.Step, Step: correction * band.Step}
-	n.unusual = band.Unusual()
 	n.rounding = factor*factor*table.Noise() + s.terms.Step*s.terms.Step/12
 	return n
 }
@@ -300,7 +299,7 @@ func (s *Scanner) cosineAtBound(band *ondisk.Band, distance float32) float32 {
 	product := float32(s.intercept) - min(distance, s.Bound())
 	cosine := max(-1, min(product/(sqrt(length*length+band.Scale*band.Scale)+1e-30), 1))
 	// The best rows lie toward the query from their centroid even if that points away, so a negative cosine says less.
-	return max(cosine, cosine*0.7)
+	return max(cosine, 0.7*cosine)
 }
 
 // scan estimates a band's slots from first up to end, in the p-th part.

@@ -95,7 +95,7 @@ const stepsPerDeviation = 32
 var chances = func() (table [10 * stepsPerDeviation]float32) {
 	for i := range table {
 		z := (float64(i-len(table)/2) + 0.5) / stepsPerDeviation
-		table[i] = float32(1 / (1 + math.Exp(-1.65*z-0.025*z*z*z)))
+		table[i] = float32(1 / (1 + math.Exp(-1.65*z-0.04*z*z*z)))
 	}
 	return table
 }()
