@@ -25,6 +25,17 @@ const (
 // Router names the graph that leads a query to its nearest centroids: see docs/routing.md.
 type Router = vector.Router
 
+// Storage says how an index keeps its rows on disk.
+type Storage = vector.Storage
+
+// The kinds of storage. The rounded ones take a half or a quarter of the room of float32 rows. Scores,
+// recall and the vectors that an index returns are then those of the rounded rows.
+const (
+	StoreExact   = vector.Exact
+	StoreFloat16 = vector.RoundedFloat16
+	StoreInt8    = vector.RoundedInt8
+)
+
 const maxMemory = 1 << 60
 
 // BuildOptions configures [Build]. The zero value works; sizes left at 0 are chosen from the data's shape.
@@ -37,6 +48,9 @@ type BuildOptions struct {
 	// ServingMemory, if set, picks the code size and the number of lists so that the
 	// index serves well with this [OpenOptions.Memory].
 	ServingMemory int64
+
+	// Store rounds the rows, if that makes them smaller.
+	Store Storage
 
 	Coarse Coarse
 	Router Router
@@ -117,6 +131,7 @@ func (o BuildOptions) check(shape Shape) (build.Options, error) {
 	checked := build.Options{
 		Metric: o.Metric, Attributes: o.Attributes, Settings: ondisk.Settings{
 			Coarse: o.Coarse, Router: o.Router, CodeBytes: o.CodeBytes, Lists: o.Lists, Edges: o.Edges, Seed: o.Seed, ServingMemory: o.ServingMemory,
+			Storage: o.Store,
 		},
 		Memory: o.Memory, ScratchDir: o.ScratchDir, Overwrite: o.Overwrite, Logger: cmp.Or(o.Logger, slog.Default()),
 		FS: vfs.Default, CheckpointEvery: 30 * time.Second,
@@ -141,6 +156,7 @@ func (o BuildOptions) check(shape Shape) (build.Options, error) {
 		checkRange("the number of edges", o.Edges, 0, ondisk.MaxEdges),
 		checkRange("the memory budget", int(o.Memory), 0, maxMemory),
 		checkRange("the serving budget", int(o.ServingMemory), 0, maxMemory),
+		checkRange("the kind of storage", int(o.Store), 0, int(StoreInt8)),
 		checkRange("the router", int(o.Router), 0, int(vector.Learned)),
 	)
 }

@@ -43,7 +43,7 @@ func TestBlocksAreAsSmallAndFullAsPossible(t *testing.T) {
 	for _, element := range reference.Elements {
 		for _, edges := range []int{0, 1, 24, MaxEdges} {
 			for dim := 1; dim <= vector.MaxDim; dim++ {
-				l := NewLayout(vector.Shape{Rows: 1, Dim: dim, Element: element}, edges, 0)
+				l := NewLayout(vector.Shape{Rows: 1, Dim: dim, Element: element}, Form{Edges: edges}, 0)
 				record, room := dim*element.Size()+4+4*edges, l.BlockBytes-4
 				if l.BlockBytes%4096 != 0 || room-4096 >= record || l.RowsPerBlock < 1 || l.RowsPerBlock*record > room || (l.RowsPerBlock+1)*record <= room {
 					t.Fatalf("%+v", l)
@@ -53,13 +53,43 @@ func TestBlocksAreAsSmallAndFullAsPossible(t *testing.T) {
 	}
 }
 
+func TestWideRowsWasteLittleRoom(t *testing.T) {
+	for dim := 256; dim <= vector.MaxDim; dim++ {
+		shape := vector.Shape{Rows: 1000, Dim: dim}
+		l := NewLayout(shape, FormFor(shape, 0, vector.Exact), 0)
+		if ratio := float64(l.Bytes()) / float64(shape.Rows*shape.RowBytes()); ratio > 1.11 {
+			t.Fatalf("%+v takes %.2f times the room of its vectors", l, ratio)
+		}
+		for block := range l.Blocks() {
+			if first, end := l.Pages(block); (end-first)*4096 > l.ReadBytes() || int64(first)*4096 > l.Offset(block) || int64(end)*4096 < l.Offset(block+1) {
+				t.Fatalf("%+v: block %d lies in pages %d to %d", l, block, first, end)
+			}
+		}
+	}
+}
+
+func TestThePaddingOfAPackedFileIsChecked(t *testing.T) {
+	l := NewLayout(vector.Shape{Rows: 1, Dim: 300}, Form{Packed: true}, 1)
+	var file bytes.Buffer
+	must(t, NewBlockWriter(l).Append(&file, 0, noise(1, l.RowBytes())))
+	check := func() error {
+		return l.EachBlock(t.Context(), bytes.NewReader(file.Bytes()), "a", func(Block) error { return nil })
+	}
+	must(t, check())
+	for at := range file.Bytes() {
+		file.Bytes()[at] ^= 1
+		wantError(t, check(), ErrCorrupt, "a: ")
+		file.Bytes()[at] ^= 1
+	}
+}
+
 func TestRowsIDsAndEdgesComeBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		l := NewLayout(vector.Shape{
 			Rows:    rapid.IntRange(1, 100).Draw(t, "rows"),
 			Dim:     rapid.OneOf(rapid.IntRange(1, vector.MaxDim), rapid.IntRange(1020, 1024), rapid.IntRange(4086, 4090)).Draw(t, "dim"),
 			Element: rapid.SampledFrom(reference.Elements).Draw(t, "element"),
-		}, rapid.IntRange(0, MaxEdges).Draw(t, "edges"), rapid.Uint32().Draw(t, "salt"))
+		}, Form{Edges: rapid.IntRange(0, MaxEdges).Draw(t, "edges"), Packed: rapid.Bool().Draw(t, "packed")}, rapid.Uint32().Draw(t, "salt"))
 		var file bytes.Buffer
 		rows, w := noise(1, l.Rows*l.RowBytes()), NewBlockWriter(l)
 		for slot := range l.Rows {
@@ -75,7 +105,7 @@ func TestRowsIDsAndEdgesComeBack(t *testing.T) {
 		edgesOf := func(slot int) []uint32 { return slices.Repeat([]uint32{uint32(slot)}, l.Edges) }
 		swept := 0
 		err := l.Sweep(bytes.NewReader(file.Bytes()), "a", 0, func(data []byte, _ int) error { swept += len(data); return nil })
-		if err != nil || swept != file.Len() {
+		if err != nil || swept+len(l.padding()) != file.Len() || l.Bytes() != int64(file.Len()) || w.Written() != l.Bytes() {
 			t.Fatalf("swept %d of %d bytes, error %v", swept, file.Len(), err)
 		}
 		for slot := range l.Rows {
@@ -85,7 +115,7 @@ func TestRowsIDsAndEdgesComeBack(t *testing.T) {
 		for slot := range l.Rows {
 			block, row := locate(slot)
 			if block.IDs[row] != ^uint32(slot) || !slices.Equal(block.Edges(row), edgesOf(slot)) ||
-				!bytes.Equal(block.Vectors.Slice(row, row+1).Data, rows[slot*l.RowBytes():][:l.RowBytes()]) {
+				!bytes.Equal(block.Vectors(nil).Slice(row, row+1).Data, rows[slot*l.RowBytes():][:l.RowBytes()]) {
 				t.Fatalf("slot %d changed", slot)
 			}
 		}
@@ -94,7 +124,7 @@ func TestRowsIDsAndEdgesComeBack(t *testing.T) {
 
 func TestAChecksumCoversEveryBitThePlaceAndTheSegment(t *testing.T) {
 	shape := vector.Shape{Rows: 1000, Dim: 1500}
-	l, other := NewLayout(shape, 2, 77), NewLayout(shape, 2, 78)
+	l, other := NewLayout(shape, Form{Edges: 2}, 77), NewLayout(shape, Form{Edges: 2}, 78)
 	data := noise(1, l.BlockBytes)
 	l.Seal(data, 5)
 	must(t, l.Check("a", data, 5))
@@ -110,7 +140,7 @@ func TestAChecksumCoversEveryBitThePlaceAndTheSegment(t *testing.T) {
 func TestSlotsOfHugeSegments(t *testing.T) {
 	// 27 of these rows fill a page. Each file is sparse but for the blocks written here.
 	for _, rows := range []int{200_000_000, MaxRows} {
-		l := NewLayout(vector.Shape{Rows: rows, Dim: 16, Element: vector.Uint8}, 32, 1)
+		l := NewLayout(vector.Shape{Rows: rows, Dim: 16, Element: vector.Uint8}, Form{Edges: 32}, 1)
 		file, err := os.Create(filepath.Join(t.TempDir(), "blocks"))
 		must(t, err)
 		// The first three would share a place if offsets or edge counts wrapped at 32 bits.

@@ -91,7 +91,7 @@ func load(files vfs.FS, path string, size int64, unit int, check func(data []byt
 		first, end := i*piece, min((i+1)*piece, int(size))
 		err := readAt(file, path, mapping[first:end], int64(first))
 		for at := first; check != nil && err == nil && at < end; at += unit {
-			err = check(mapping[at:at+unit], at/unit)
+			err = check(mapping[at:min(at+unit, end)], at/unit)
 		}
 		return err
 	})

@@ -48,12 +48,13 @@ type Manifest struct {
 
 // Settings are the user's choices, which each retraining repeats. Zero means the default.
 type Settings struct {
-	Coarse    vector.Coarse `json:"coarse"`
-	Router    vector.Router `json:"router"`
-	CodeBytes int           `json:"code_bytes"`
-	Lists     int           `json:"lists"`
-	Edges     int           `json:"edges"`
-	Seed      uint64        `json:"seed"`
+	Coarse    vector.Coarse  `json:"coarse"`
+	Router    vector.Router  `json:"router"`
+	CodeBytes int            `json:"code_bytes"`
+	Lists     int            `json:"lists"`
+	Edges     int            `json:"edges"`
+	Seed      uint64         `json:"seed"`
+	Storage   vector.Storage `json:"storage,omitzero"`
 	// ServingMemory is the budget that serving is to fit.
 	ServingMemory int64 `json:"serving_memory"`
 }
@@ -90,6 +91,8 @@ type SegmentInfo struct {
 	Rows   int    `json:"rows"`
 	Edges  int    `json:"edges"`
 	Lists  File   `json:"lists"`
+	// Packed says that its blocks are: see Form.
+	Packed bool `json:"packed,omitempty"`
 	// Mapped says that it has a slots file.
 	Mapped bool `json:"mapped,omitempty"`
 	// Misfit marks rows that are unlike those that trained the quantiser.
@@ -145,7 +148,22 @@ func (m *Manifest) Shape(rows int) vector.Shape {
 
 // Layout returns the geometry of a segment's blocks.
 func (m *Manifest) Layout(s *SegmentInfo) Layout {
-	return NewLayout(m.Shape(s.Rows), s.Edges, uint32(s.Number))
+	return NewLayout(m.Shape(s.Rows), Form{s.Edges, m.Settings.Storage, s.Packed}, uint32(s.Number))
+}
+
+// ReadBytes returns the most that reading one block takes, in a segment that it has or may get.
+func (m *Manifest) ReadBytes() (most int) {
+	for _, edges := range []int{0, m.Settings.Edges} {
+		layout := NewLayout(m.Shape(0), FormFor(m.Shape(0), edges, m.Settings.Storage), 0)
+		most = max(most, layout.ReadBytes())
+	}
+	for _, group := range m.Groups {
+		for i := range group.Segments {
+			layout := m.Layout(&group.Segments[i])
+			most = max(most, layout.ReadBytes())
+		}
+	}
+	return most
 }
 
 // FileName returns the name of one of the files that a build or merge writes.

@@ -19,7 +19,7 @@ import (
 // blocks file in rising order of row number, whose "vectors" are the uint32 slots
 // and whose salt is the complement of the segment's.
 func (s *Segment) slotsLayout() Layout {
-	return NewLayout(vector.Shape{Rows: s.Layout.Rows, Dim: 1}, 0, ^s.Layout.Salt)
+	return NewLayout(vector.Shape{Rows: s.Layout.Rows, Dim: 1}, Form{}, ^s.Layout.Salt)
 }
 
 // WriteSlots writes the slots file in one sweep of the blocks. Rows that do not fit in
@@ -92,7 +92,7 @@ func (m *SlotMap) Find(rows []uint32, visit func(i int, slot uint32)) (err error
 			return err
 		}
 		if at, found := slices.BinarySearch(page.IDs, row); found {
-			slot := view[uint32](page.Vectors.Data)[at]
+			slot := view[uint32](page.stored.Data)[at]
 			if int(slot) >= m.layout.Rows {
 				return Corrupt(m.path, fmt.Errorf("row %d is in slot %d of %d", row, slot, m.layout.Rows))
 			}
@@ -105,7 +105,7 @@ func (m *SlotMap) Find(rows []uint32, visit func(i int, slot uint32)) (err error
 // Each visits all the segment's rows in rising order.
 func (m *SlotMap) Each(ctx context.Context, visit func(row, slot uint32) error) error {
 	return m.layout.EachBlock(ctx, m.file, m.path, func(page Block) error {
-		for i, slot := range view[uint32](page.Vectors.Data) {
+		for i, slot := range view[uint32](page.stored.Data) {
 			if err := visit(page.IDs[i], slot); err != nil {
 				return err
 			}

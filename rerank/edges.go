@@ -48,9 +48,10 @@ func (f *follower) follow(segment *ondisk.Segment, scanner *ivf.Scanner) (follow
 		}
 	}
 	f.targets = f.targets[:0]
+	degree := len(f.edges) / max(1, len(f.owners))
 	for i, row := range f.owners {
 		if row <= f.leaders.Bound() {
-			f.targets = append(f.targets, f.edges[i*segment.Layout.Edges:][:segment.Layout.Edges]...)
+			f.targets = append(f.targets, f.edges[i*degree:][:degree]...)
 		}
 	}
 	f.owners, f.edges = f.owners[:0], f.edges[:0]

@@ -3,6 +3,7 @@ package rerank
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"example.com/diskann/ondisk"
@@ -14,20 +15,22 @@ const (
 	waveBytes = 128 << 10
 	// A wave has room for at least this many blocks, however wide the rows.
 	minWaveBlocks = 4
-	maxWaveBlocks = waveBytes / prefetch.PageSize
-	queueDepth    = 128
+	// A wave has at most so many blocks, and so many requests.
+	maxWaveBlocks   = 255
+	maxWaveRequests = waveBytes / prefetch.PageSize
+	queueDepth      = 128
 )
 
 // Sizing is what decides a searcher's size.
 type Sizing struct {
 	Dim int
-	// BlockBytes is the size of the largest blocks.
-	BlockBytes int
+	// ReadBytes is the most that reading one block takes.
+	ReadBytes int
 	// Streams gives it room to read codes well ahead. Any searcher can read them.
 	Streams bool
 }
 
-func (s Sizing) waveBytes() int { return max(waveBytes, minWaveBlocks*s.BlockBytes) }
+func (s Sizing) waveBytes() int { return max(waveBytes, minWaveBlocks*s.ReadBytes) }
 
 func (s Sizing) bufferBytes() int {
 	if s.Streams {
@@ -83,13 +86,14 @@ type fetcher struct {
 	*reading
 	visit func(part int, block ondisk.Block)
 
-	waves    [2]wave
-	capacity int // of a wave
+	waves [2]wave
+	size  Sizing
 }
 
 type wave struct {
 	number  int
-	free    []byte // the rest of its half of the buffer
+	buffer  []byte
+	used    int // of that
 	places  []place
 	unsent  int // the first place for which no read has been added
 	pending int // requests
@@ -97,13 +101,15 @@ type wave struct {
 
 type place struct {
 	address
-	data   []byte
-	wanted bool // false for a block read early, until it is asked for
-	cached bool
+	data []byte
+	// Unless the whole file is in RAM, the pages that it lies in are those of the wave's buffer from start up to end.
+	start, end int
+	wanted     bool // false for a block read early, until it is asked for
+	cached     bool
 }
 
 func newFetcher(r *reading, size Sizing, visit func(int, ondisk.Block)) *fetcher {
-	f := &fetcher{reading: r, visit: visit, capacity: size.waveBytes() / size.BlockBytes}
+	f := &fetcher{reading: r, visit: visit, size: size}
 	f.waves[1].number = 1
 	f.reset()
 	return f
@@ -116,19 +122,28 @@ func (f *fetcher) reset() {
 }
 
 func (f *fetcher) clear(w *wave) {
-	w.free, w.places, w.unsent, w.pending = f.queue.Buffer()[w.number*len(f.queue.Buffer())/2:], w.places[:0], 0, 0
+	*w = wave{number: w.number, buffer: f.queue.Buffer()[w.number*len(f.queue.Buffer())/2:][:f.size.waveBytes()], places: w.places[:0]}
 }
 
 func (f *fetcher) layout(a address) *ondisk.Layout { return &f.group.Parts[a.part()].Layout }
 func (f *fetcher) file(a address) pagedFile        { return f.group.Stores[a.part()].blocks }
-func (f *fetcher) page(a address) int              { return int(f.layout(a).Offset(a.block()) / prefetch.PageSize) }
+
+// page returns the first that a block lies in.
+func (f *fetcher) page(a address) int {
+	first, _ := f.layout(a).Pages(a.block())
+	return first
+}
+
+func (f *fetcher) hasRoom(w *wave) bool {
+	return len(w.places) < maxWaveBlocks && w.used+f.size.ReadBytes <= len(w.buffer)
+}
 
 // start begins reading sorted blocks that will probably be wanted, as far as one wave holds them.
 func (f *fetcher) start(blocks []address) error {
 	w := &f.waves[0]
 	early := w.places
 	for _, block := range blocks {
-		if len(w.places) < f.capacity && !holds(early, block) {
+		if f.hasRoom(w) && !holds(early, block) {
 			f.take(w, block, false)
 		}
 	}
@@ -150,7 +165,7 @@ func (f *fetcher) read(ctx context.Context, blocks []address) error {
 		blocks = slices.DeleteFunc(blocks, func(block address) bool { return holds(early, block) })
 	}
 	for ; len(blocks) > 0 || len(current.places)+len(other.places) > 0; current, other = other, current {
-		for ; len(blocks) > 0 && len(current.places) < f.capacity; blocks = blocks[1:] {
+		for ; len(blocks) > 0 && f.hasRoom(current); blocks = blocks[1:] {
 			f.take(current, blocks[0], true)
 		}
 		if err := f.submit(current); err != nil {
@@ -171,23 +186,39 @@ func (f *fetcher) take(w *wave, a address, wanted bool) {
 	layout, p := f.layout(a), place{address: a, wanted: wanted}
 	if resident := f.group.Stores[a.part()].Blocks; resident != nil {
 		p.data, p.cached = resident.Data[layout.Offset(a.block()):][:layout.BlockBytes], true
-	} else {
-		p.data, w.free = w.free[:layout.BlockBytes], w.free[layout.BlockBytes:]
-		p.cached = f.cache != nil && f.file(a).recall(f.cache, p.data, f.page(a))
+		w.places = append(w.places, p)
+		return
 	}
-	w.places = append(w.places, p)
+	first, end := layout.Pages(a.block())
+	size := (end - first) * prefetch.PageSize
+	p.start, p.cached = w.used, f.cache != nil && f.file(a).recall(f.cache, w.buffer[w.used:][:size], first)
+	if last := len(w.places) - 1; last >= w.unsent && !p.cached && f.gap(&w.places[last], &p) == -1 { // they share a page
+		p.start -= prefetch.PageSize
+	}
+	p.data, p.end = w.buffer[p.start+int(layout.Offset(a.block())%prefetch.PageSize):][:layout.BlockBytes], p.start+size
+	w.places, w.used = append(w.places, p), p.end
+}
+
+// gap returns how many pages lie between a block and a later one, if one request could read both.
+func (f *fetcher) gap(before, after *place) int {
+	if before.cached || after.cached || before.part() != after.part() || before.address >= after.address {
+		return math.MaxInt
+	}
+	_, end := f.layout(before.address).Pages(before.block())
+	return f.page(after.address) - end
 }
 
 func (f *fetcher) submit(w *wave) error {
 	for w.unsent < len(w.places) {
 		first, count := w.unsent, 1
 		if run := w.places[first:]; run[0].cached {
-			f.work.CacheHits += len(run[0].data) / prefetch.PageSize
+			from, to := f.layout(run[0].address).Pages(run[0].block())
+			f.work.CacheHits += to - from
 		} else {
-			for count < len(run) && !run[count].cached && run[count].address == run[0].address+address(count) {
+			for count < len(run) && f.gap(&run[count-1], &run[count]) <= 0 {
 				count++
 			}
-			f.add(f.file(run[0].address), f.page(run[0].address), run[0].data[:count*len(run[0].data)], uint32(w.number<<16|first<<8|count))
+			f.add(f.file(run[0].address), f.page(run[0].address), w.buffer[run[0].start:run[count-1].end], uint32(w.number<<16|first<<8|count))
 			w.pending++
 		}
 		w.unsent += count
@@ -204,7 +235,13 @@ func (f *fetcher) finish(w *wave) error {
 		if i+1 < len(w.places) && w.places[i+1].cached {
 			simd.PrefetchPage(w.places[i+1].data)
 		}
-		f.visit(p.part(), f.layout(p.address).View(p.data, p.block()))
+		layout := f.layout(p.address)
+		if layout.Packed && p.end > 0 { // its pages may have been cached for another block's sake
+			if err := layout.Check(f.file(p.address).Name(), p.data, p.block()); err != nil {
+				return err
+			}
+		}
+		f.visit(p.part(), layout.View(p.data, p.block()))
 	}
 	if slices.ContainsFunc(w.places, func(p place) bool { return !p.cached }) {
 		f.work.Rounds++
@@ -246,7 +283,7 @@ func (f *fetcher) complete(done prefetch.Completion) error {
 		if err := layout.Check(file.Name(), p.data, p.block()); err != nil {
 			return err
 		}
-		file.remember(f.cache, p.data, f.page(p.address))
+		file.remember(f.cache, w.buffer[p.start:p.end], f.page(p.address))
 		f.visit(p.part(), layout.View(p.data, p.block()))
 	}
 	return nil

@@ -13,7 +13,8 @@ import (
 // score offers every row of a block that counts, candidate or not, at its exact distance.
 func (s *Searcher) score(p int, block ondisk.Block) {
 	part := &s.group.Parts[p]
-	distances := s.scorer.Distances(block.Vectors)
+	vectors := block.Vectors(&s.scratch)
+	distances := s.scorer.Distances(vectors)
 	s.chooser.note(s.blockOf(uint32(p), block.First), block.First, distances, s.scanner.Candidates)
 	follows := s.pace.Follows && p == 0
 	for row, distance := range distances {
@@ -21,7 +22,7 @@ func (s *Searcher) score(p int, block ondisk.Block) {
 		if key >= s.best.Bound() && !follows || part.Admitted(slot/64)>>(slot%64)&1 == 0 {
 			continue
 		}
-		s.offer(key, block.Vectors, row)
+		s.offer(key, vectors, row)
 		if follows {
 			s.edges.offer(key, block.Edges(row))
 		}

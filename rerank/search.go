@@ -69,6 +69,7 @@ type Searcher struct {
 	scanners []boundScanner
 	scanner  *ivf.Scanner
 	scorer   *score.Scorer
+	scratch  ondisk.Scratch
 	fetcher  *fetcher
 	stream   stream
 	edges    follower

@@ -94,7 +94,7 @@ func (s *stream) place(pages int) int {
 }
 
 func (s *stream) send() {
-	for ; s.unsent < len(s.runs) && s.queue.Pending() < queueDepth-maxWaveBlocks; s.unsent++ {
+	for ; s.unsent < len(s.runs) && s.queue.Pending() < queueDepth-maxWaveRequests; s.unsent++ {
 		r := &s.runs[s.unsent]
 		if r.at = s.place(r.endPage - r.firstPage); r.at < 0 {
 			break

@@ -65,8 +65,10 @@ func onStack[T any](p *T) *T {
 // Prefetch asks the cache for the first 128 bytes of each named row.
 func Prefetch(rows []byte, rowBytes int, ids []uint32) { active.prefetch(rows, rowBytes, ids) }
 
-// PrefetchPage asks the cache for the first 4 KiB of data.
-func PrefetchPage(data []byte) { Prefetch(data, 128, pageRows[:]) }
+// PrefetchPage asks the cache for up to the first 4 KiB of data.
+func PrefetchPage(data []byte) {
+	Prefetch(data, 128, pageRows[:min(len(pageRows), (len(data)+127)/128)])
+}
 
 var pageRows = func() (rows [32]uint32) {
 	for i := range rows {

@@ -28,6 +28,9 @@ func (c *infoCommand) Run() error {
 	}
 	cli.PrintField("rows", "%s", humanize.Comma(int64(info.Rows)))
 	cli.PrintField("dimensions", "%d %v", info.Dim, info.Element)
+	if info.Stored != info.Element {
+		cli.PrintField("stored", "rounded to %v", info.Stored)
+	}
 	cli.PrintField("metric", "%v", info.Metric)
 	cli.PrintField("lists", "%d (%v), routed by %v", info.Lists, info.Coarse, info.Router)
 	cli.PrintField("code", "%d bytes a row", info.CodeBytes)

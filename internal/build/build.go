@@ -211,7 +211,7 @@ func (b *builder) train(ctx context.Context) error {
 
 func (b *builder) startSegment(buckets []bucket, edges int) {
 	b.state.Buckets, b.state.Sizes = buckets, make([]uint32, buckets[len(buckets)-1].EndList)
-	b.state.Segment = ondisk.SegmentInfo{Number: b.state.Build, Rows: b.shape.Rows, Edges: edges}
+	b.state.Segment = ondisk.SegmentInfo{Number: b.state.Build, Rows: b.shape.Rows, Edges: edges, Packed: ondisk.FormFor(b.shape, edges, b.Storage).Packed}
 }
 
 // mapRows writes the slots file.

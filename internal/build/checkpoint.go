@@ -20,7 +20,7 @@ import (
 )
 
 // stateVersion changes whenever a build could not go on from an older one's files.
-const stateVersion = 3
+const stateVersion = 4
 
 // recipe is all that decides what a build makes. A checkpoint serves only the same recipe.
 type recipe struct {

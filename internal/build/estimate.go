@@ -10,7 +10,6 @@ import (
 
 	"example.com/diskann/internal/budget"
 	"example.com/diskann/internal/folder"
-	"example.com/diskann/ondisk"
 	"example.com/diskann/vector"
 )
 
@@ -20,7 +19,7 @@ func (p *Plan) estimate(shape vector.Shape, opts Options) {
 		return
 	}
 	sizes := shaping{p.CodeBytes, p.Lists}
-	layout, centroids, floor := ondisk.NewLayout(shape, p.Edges, 0), sizes.centroids(&opts), sizes.floorBytes(shape, &opts)
+	layout, centroids, floor := opts.layout(shape), sizes.centroids(&opts), sizes.floorBytes(shape, &opts)
 	p.RAMBytes = floor + sizes.codesBytes(shape)
 	least, full := opts.overhead(shape)
 	p.ServingMemory, p.MinServingMemory = p.RAMBytes+full, floor+least

@@ -24,7 +24,8 @@ type batch struct {
 	rows    simd.Rows
 	numbers []uint32
 	// lists is empty unless their lists are known.
-	lists []uint32
+	lists   []uint32
+	scratch ondisk.Scratch
 }
 
 // sourceFeed numbers a source's rows from 0.
@@ -86,12 +87,13 @@ func (j *Job) each(ctx context.Context, visit func(*batch) error) error {
 
 // gather appends a block's live rows. Band is one at or before the block, and it returns the last that it met.
 func (b *batch) gather(part *ivf.Part, block ondisk.Block, band int, withLists bool) int {
+	vectors := block.Vectors(&b.scratch)
 	for i, number := range block.IDs {
 		slot := block.First + uint32(i)
 		if part.Dead.Has(slot) {
 			continue
 		}
-		b.rows.Data, b.numbers = append(b.rows.Data, block.Vectors.Slice(i, i+1).Data...), append(b.numbers, number)
+		b.rows.Data, b.numbers = append(b.rows.Data, vectors.Slice(i, i+1).Data...), append(b.numbers, number)
 		if withLists {
 			for part.Bands[band+1].First <= slot {
 				band++

@@ -89,7 +89,9 @@ func (b *builder) link(ctx context.Context, part ivf.Part) (err error) {
 	}
 	defer func() { err = cmp.Or(err, file.Close()) }()
 
-	linkers := parallel.Workers(func() *linker { return &linker{layout, path, ivf.NewSegmentScanner(part), make([]float32, layout.Dim)} })
+	linkers := parallel.Workers(func() *linker {
+		return &linker{layout: layout, path: path, scanner: ivf.NewSegmentScanner(part), row: make([]float32, layout.Dim)}
+	})
 	advance := b.report("edges", b.state.Swept, layout.Blocks())
 	err = layout.Sweep(file, path, b.state.Swept, func(data []byte, first int) error {
 		count := len(data) / layout.BlockBytes
@@ -121,6 +123,7 @@ type linker struct {
 	path    string
 	scanner *ivf.Scanner
 	row     []float32
+	scratch ondisk.Scratch
 }
 
 // link checks a block and fills in its edges. An earlier try may have rewritten it
@@ -131,8 +134,9 @@ func (l *linker) link(data []byte, number int) error {
 		clear(block.Edges(row))
 	}
 	damage := l.layout.Check(l.path, data, number)
+	vectors := block.Vectors(&l.scratch)
 	for row := range block.IDs {
-		block.Vectors.Load(l.row, row)
+		vectors.Load(l.row, row)
 		l.scanner.Edges(block.Edges(row), l.row, block.First+uint32(row))
 	}
 	if damage != nil && l.layout.Check(l.path, data, number) != nil {

@@ -106,7 +106,7 @@ func digest(t *testing.T, files vfs.FS, dir string, src *source) string {
 		for data := range slices.Chunk(data, layout.BlockBytes) {
 			block := layout.View(data, number)
 			for row, id := range block.IDs {
-				if src != nil && !bytes.Equal(block.Vectors.Slice(row, row+1).Data, src.Slice(int(id), int(id)+1).Data) {
+				if src != nil && !bytes.Equal(block.Vectors(nil).Slice(row, row+1).Data, src.Slice(int(id), int(id)+1).Data) {
 					t.Fatalf("row %d has changed", id)
 				}
 			}

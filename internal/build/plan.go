@@ -152,7 +152,7 @@ func (p *Plan) fitPhases(shape vector.Shape, opts *Options, usable int) bool {
 	free -= 2*ondisk.SweepBytes + calibrate.Bytes + cores*(2<<20+ondisk.CodeReaderBytes)
 	p.codesInRAM = shape.Rows*(p.CodeBytes+1) <= free/2
 	// Calibration reads a few hundred thousand blocks, so loading more than that would save nothing.
-	layout := ondisk.NewLayout(shape, p.Edges, 0)
+	layout := opts.layout(shape)
 	p.blocksInRAM = p.codesInRAM && layout.Bytes() <= min(int64(free/2), 1<<30)
 	return free >= 0
 }

@@ -34,6 +34,11 @@ func defaultLists(rows, codeBytes int) int {
 
 func (o *Options) multiIndex() bool { return o.Coarse == vector.MultiIndex }
 
+// layout returns that of a build's blocks.
+func (o *Options) layout(shape vector.Shape) ondisk.Layout {
+	return ondisk.NewLayout(shape, ondisk.FormFor(shape, o.Edges, o.Storage), 0)
+}
+
 // shapingWith returns the user's number of lists, or else the usual one for the code size.
 func (o *Options) shapingWith(rows, codeBytes int) shaping {
 	s := shaping{codeBytes, o.Lists}
@@ -104,7 +109,8 @@ func (o *Options) overhead(shape vector.Shape) (least, full int64) {
 	if o.Attributes != nil {
 		storeMemory = store.MinMemory
 	}
-	n := SearchNeeds(rerank.Sizing{Dim: shape.Dim, BlockBytes: ondisk.NewLayout(shape, o.Edges, 0).BlockBytes}, storeMemory)
+	m := ondisk.Manifest{Dim: shape.Dim, Element: shape.Element, Settings: o.Settings}
+	n := SearchNeeds(rerank.Sizing{Dim: shape.Dim, ReadBytes: m.ReadBytes()}, storeMemory)
 	least = budget.ProcessBytes + n.For[budget.Floor]
 	return least, least + n.For[budget.Searches]
 }

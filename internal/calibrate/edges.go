@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"example.com/diskann/internal/effort"
-	"example.com/diskann/prefetch"
 	"example.com/diskann/rerank"
 )
 
@@ -24,7 +23,7 @@ func (c *course) tryEdges(ctx context.Context) error {
 		})
 		prices := effort.PricesOf(c.part.Segment, false)
 		for i, w := range works {
-			blocks := (w.Pages + w.CacheHits) * prefetch.PageSize / c.part.Layout.BlockBytes
+			blocks := int(float32(w.Pages+w.CacheHits) / c.part.Layout.MeanPages())
 			missed, cost = missed+misses[i], cost+prices.Of(w.Lists, w.Codes, blocks)+prices.Edge*float32(w.Edges)
 		}
 		return missed, cost, err

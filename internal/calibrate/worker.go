@@ -5,16 +5,18 @@ import (
 	"example.com/diskann/internal/effort"
 	"example.com/diskann/internal/score"
 	"example.com/diskann/ivf"
+	"example.com/diskann/ondisk"
 	"example.com/diskann/rerank"
 	"example.com/diskann/vector"
 )
 
 // worker runs trials on one segment, for one goroutine.
 type worker struct {
-	Exam  // with its own copy of the target, which each trial narrows
-	trace effort.Trace
-	other []float32
-	block []byte
+	Exam    // with its own copy of the target, which each trial narrows
+	trace   effort.Trace
+	other   []float32
+	block   []byte
+	scratch ondisk.Scratch
 }
 
 func newWorker(solo *rerank.Solo) *worker {
@@ -36,7 +38,7 @@ func (w *worker) load(dst []float32, slot uint32) error {
 	if err != nil {
 		return err
 	}
-	block.Vectors.Load(dst, int(slot-block.First))
+	block.Vectors(&w.scratch).Load(dst, int(slot-block.First))
 	if part.Metric != vector.L2 {
 		score.Normalize(dst)
 	}

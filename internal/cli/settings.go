@@ -49,12 +49,13 @@ type IDFlags struct {
 
 // LayoutFlags shape a new index.
 type LayoutFlags struct {
-	CodeBytes Count          `placeholder:"N" help:"RAM per row; more means fewer reads (default: by dimension and --memory)."`
-	Coarse    diskann.Coarse `default:"flat" help:"How rows are divided into lists: flat (k-means) or imi (inverted multi-index)."`
-	Router    diskann.Router `default:"hnsw" help:"The graph that leads to the lists: hnsw, nsw, kgraph, kdr, dpg, panng, fanng, nsg, kleinberg or learned."`
-	Lists     Count          `placeholder:"N" help:"Number of lists (default: by row count and --memory)."`
-	Edges     Count          `placeholder:"N" help:"Edges per row into other lists (default: none)."`
-	Seed      uint64         `placeholder:"N" help:"Seed for sampling and training."`
+	Store     diskann.Storage `default:"exact" help:"How rows are kept on disk: exact, or rounded to float16 or int8, which makes scores approximate."`
+	CodeBytes Count           `placeholder:"N" help:"RAM per row; more means fewer reads (default: by dimension and --memory)."`
+	Coarse    diskann.Coarse  `default:"flat" help:"How rows are divided into lists: flat (k-means) or imi (inverted multi-index)."`
+	Router    diskann.Router  `default:"hnsw" help:"The graph that leads to the lists: hnsw, nsw, kgraph, kdr, dpg, panng, fanng, nsg, kleinberg or learned."`
+	Lists     Count           `placeholder:"N" help:"Number of lists (default: by row count and --memory)."`
+	Edges     Count           `placeholder:"N" help:"Edges per row into other lists (default: none)."`
+	Seed      uint64          `placeholder:"N" help:"Seed for sampling and training."`
 }
 
 // SearchSettings are the flags of diskann search that outlast one run.

@@ -32,7 +32,7 @@ func TestFitFindsTheWeightsThatMadeTheLessons(t *testing.T) {
 }
 
 func TestReadingsCorrectTheErrors(t *testing.T) {
-	errors, rng := newErrors(uncalibrated.Noise, false), rand.New(rand.NewPCG(1, 1))
+	errors, rng := Errors{prior: uncalibrated.Noise}, rand.New(rand.NewPCG(1, 1))
 	for range 2000 {
 		errors.Add(Reading{Error: 5 + 4*float32(rng.NormFloat64())})
 	}

@@ -15,7 +15,7 @@ func PricesOf(segment *ondisk.Segment, codesOnDisk bool) Prices {
 	centroid, codeBytes := 0.0008*float32(segment.Layout.Dim), float32(segment.Codebook.CodeBytes())
 	p := Prices{
 		List: 0.15 + centroid, Code: 0.00003 * (codeBytes + 8), Edge: 0.25 + centroid/4,
-		Block: request + page*float32(segment.Layout.BlockBytes)/prefetch.PageSize,
+		Block: request + page*segment.Layout.MeanPages(),
 	}
 	if codesOnDisk {
 		p.List += requestsPerList*request + page

@@ -145,7 +145,7 @@ func (s specimen) patched(kind uint8, at uint16, patch []byte) (*ondisk.Manifest
 	}
 	name, layout := info.Blocks(), m.Layout(info)
 	if kind == slotsFile {
-		name, layout = info.Slots(), ondisk.NewLayout(vector.Shape{Rows: info.Rows, Dim: 1}, 0, ^layout.Salt)
+		name, layout = info.Slots(), ondisk.NewLayout(vector.Shape{Rows: info.Rows, Dim: 1}, ondisk.Form{}, ^layout.Salt)
 	}
 	data := apply(name)
 	for block := range layout.Blocks() {

@@ -48,10 +48,11 @@ type Options struct {
 // Index is safe for concurrent use.
 type Index struct {
 	Options
-	dir        string
-	metric     vector.Metric
-	shape      vector.Shape // without rows
-	blockBytes int          // of the largest blocks that any segment may have
+	dir       string
+	metric    vector.Metric
+	shape     vector.Shape // without rows
+	storage   vector.Storage
+	readBytes int // see ondisk.Manifest.ReadBytes
 
 	reader  *prefetch.Reader
 	pool    *pool
@@ -104,7 +105,7 @@ func (x *Index) open(m *ondisk.Manifest) (err error) {
 		}
 	}
 	x.metric, x.shape = m.Metric, m.Shape(0)
-	x.blockBytes = ondisk.NewLayout(x.shape, m.Settings.Edges, 0).BlockBytes
+	x.readBytes, x.storage = m.ReadBytes(), m.Settings.Storage
 	if x.FlushRows == 0 {
 		x.FlushRows = min(max(minFlushRows, flushBytes/x.shape.RowBytes()), maxFlushRows)
 	}

@@ -12,9 +12,11 @@ type Info struct {
 	Rows    int            `json:"rows"`
 	Dim     int            `json:"dim"`
 	Element vector.Element `json:"element"`
-	Metric  vector.Metric  `json:"metric"`
-	Coarse  vector.Coarse  `json:"coarse"`
-	Router  vector.Router  `json:"router"`
+	// Stored is the type in which it keeps them on disk.
+	Stored vector.Element `json:"stored"`
+	Metric vector.Metric  `json:"metric"`
+	Coarse vector.Coarse  `json:"coarse"`
+	Router vector.Router  `json:"router"`
 	// Lists, CodeBytes and Edges are those of the largest segment.
 	Lists     int `json:"lists"`
 	CodeBytes int `json:"code_bytes"`
@@ -60,7 +62,7 @@ type Tiers struct {
 // Info describes the index. Once it is closed, that is only the kind of its rows.
 func (x *Index) Info() Info {
 	info := Info{
-		Dim: x.shape.Dim, Element: x.shape.Element, Metric: x.metric, Writable: x.Writable,
+		Dim: x.shape.Dim, Element: x.shape.Element, Stored: x.storage.Of(x.shape.Element), Metric: x.metric, Writable: x.Writable,
 		IO: x.reader.Backend(), SIMD: simd.Name(),
 	}
 	v, err := x.acquire()

@@ -141,6 +141,7 @@ func (p *part) eachRow(ctx context.Context, slots bitset.Set, visit func(row, sl
 func (p *part) eachSlot(ctx context.Context, slots iter.Seq[uint32], visit func(slot, row uint32, vector []byte) error) (err error) {
 	data := make([]byte, p.Layout.BlockBytes)
 	var block ondisk.Block
+	var scratch ondisk.Scratch
 	for slot := range slots {
 		if int(slot-block.First) >= len(block.IDs) {
 			if err = ctx.Err(); err == nil {
@@ -148,7 +149,7 @@ func (p *part) eachSlot(ctx context.Context, slots iter.Seq[uint32], visit func(
 			}
 		}
 		if at := int(slot - block.First); err == nil {
-			err = visit(slot, block.IDs[at], block.Vectors.Slice(at, at+1).Data)
+			err = visit(slot, block.IDs[at], block.Vectors(&scratch).Slice(at, at+1).Data)
 		}
 		if err != nil {
 			return err

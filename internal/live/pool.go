@@ -34,7 +34,7 @@ type pool struct {
 func newPool(x *Index) *pool {
 	most := max(32, 2*budget.InFlight())
 	return &pool{
-		index: x, sizing: rerank.Sizing{Dim: x.shape.Dim, BlockBytes: x.blockBytes},
+		index: x, sizing: rerank.Sizing{Dim: x.shape.Dim, ReadBytes: x.readBytes},
 		cores: int32(runtime.GOMAXPROCS(0)), most: most, limit: most, room: semaphore.NewWeighted(int64(most)),
 	}
 }

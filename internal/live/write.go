@@ -9,6 +9,8 @@ import (
 
 	"example.com/diskann/internal/bitset"
 	"example.com/diskann/internal/filter"
+	"example.com/diskann/ondisk"
+	"example.com/diskann/simd"
 	"example.com/diskann/vector"
 )
 
@@ -39,7 +41,7 @@ type Record struct {
 	Vector, Payload []byte
 }
 
-// Upsert adds the rows, or replaces those with their ids.
+// Upsert adds the rows, or replaces those with their ids. It may change their vectors.
 func (x *Index) Upsert(ctx context.Context, records []Record) error {
 	if len(records) == 0 {
 		return x.noWrite()
@@ -49,7 +51,10 @@ func (x *Index) Upsert(ctx context.Context, records []Record) error {
 			return err
 		}
 		bytes := len(records) * entryBytes
+		var scratch ondisk.Scratch
 		for _, r := range records {
+			// A row must not change when it is flushed.
+			scratch.Round(simd.Rows{Data: r.Vector, Dim: x.shape.Dim, Element: x.shape.Element}, x.storage)
 			bytes += len(r.Vector) + len(r.Payload)
 		}
 		return x.submit(bytes, func(d *draft) (err error) {
