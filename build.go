@@ -58,9 +58,11 @@ type BuildOptions struct {
 	CodeBytes int
 	// Lists is the most lists that the rows are divided into.
 	Lists int
-	// Edges is how many edges each row keeps, on disk, to near rows in other lists.
-	// Searches follow them where calibration shows that to be faster. 0 means none.
+	// Edges is how many edges each row keeps, on disk, to near rows in other lists. A search follows them
+	// where that is faster than scanning on. By default 32,768 or more rows of 256 or more dimensions have 32 each.
 	Edges int
+	// NoEdges leaves them out, which makes the build faster and its searches slower.
+	NoEdges bool
 	// Seed picks the samples. One seed and one kind of CPU give the same answers.
 	Seed uint64
 
@@ -131,7 +133,7 @@ func (o BuildOptions) check(shape Shape) (build.Options, error) {
 	checked := build.Options{
 		Metric: o.Metric, Attributes: o.Attributes, Settings: ondisk.Settings{
 			Coarse: o.Coarse, Router: o.Router, CodeBytes: o.CodeBytes, Lists: o.Lists, Edges: o.Edges, Seed: o.Seed, ServingMemory: o.ServingMemory,
-			Storage: o.Store,
+			NoEdges: o.NoEdges, Storage: o.Store,
 		},
 		Memory: o.Memory, ScratchDir: o.ScratchDir, Overwrite: o.Overwrite, Logger: cmp.Or(o.Logger, slog.Default()),
 		FS: vfs.Default, CheckpointEvery: 30 * time.Second,
@@ -144,6 +146,9 @@ func (o BuildOptions) check(shape Shape) (build.Options, error) {
 			return checked, err
 		}
 		checked.Queries = build.KeptQueries(o.Queries)
+	}
+	if o.NoEdges && o.Edges > 0 {
+		return checked, invalid("rows cannot have both %d edges and none", o.Edges)
 	}
 	if o.Coarse == MultiIndex && shape.Dim == 1 {
 		return checked, invalid("a multi-index needs at least 2 dimensions")

@@ -8,17 +8,18 @@ import (
 	"example.com/diskann/simd"
 )
 
-// edgeLists is how many of a row's nearest other lists its edges are drawn from.
-const edgeLists = 6
+// EdgeLists is how many of a row's nearest lists its edges are drawn from.
+const EdgeLists = 48
 
 // Edges fills edges with the slots of a row's near neighbours in other lists, as
 // their codes show them. Following an edge scans its whole code block, so each
 // leads to another one.
 func (s *Scanner) Edges(edges []uint32, row []float32, slot uint32) {
+	const usualSpread = 0.4 // calibration comes later
 	part := &s.route.group.Parts[0]
 	own := part.Bands[part.BandOf(slot)].List
-	s.Start(row, Goal{K: len(edges), Radius: math.MaxFloat32, blockLeaders: true})
-	s.Extend(edgeLists + 1)
+	s.Start(row, Goal{K: len(edges), Radius: math.MaxFloat32, Spread: usualSpread, blockLeaders: true})
+	s.Extend(EdgeLists)
 	for next, ok := s.route.take(); ok; next, ok = s.route.take() {
 		if next.list != own {
 			s.probe(next)

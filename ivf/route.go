@@ -185,3 +185,18 @@ func (r *router) centroidDistance(list uint32) (distance float32) {
 	}
 	return distance
 }
+
+// centroidDistances is centroidDistance for many lists, whose centroids it fetches from memory together.
+func (r *router) centroidDistances(out []float32, lists []uint32) {
+	switch p := &r.parts[0]; {
+	case len(r.parts) > 1:
+		for i, list := range lists {
+			out[i] = r.centroidDistance(list)
+		}
+	case p.cones == nil:
+		p.centroids.SquaredL2(out, p.point, lists)
+	default:
+		p.centroids.Dot(out, p.point, lists)
+		simd.Scale(out, -1)
+	}
+}

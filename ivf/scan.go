@@ -68,6 +68,7 @@ type Scanner struct {
 	cones          *cones // what the router was made with
 	onDisk         bool
 	history        history
+	detours        detours
 
 	rank      uint32 // of the list being scanned
 	terms     simd.ScanTerms
@@ -133,6 +134,7 @@ func (s *Scanner) forget() {
 	s.best.Reset(s.goal.K, s.ceiling)
 	s.leaders.Reset(leaders, unbounded)
 	s.history.reset()
+	s.detours.reset()
 }
 
 // project maps a query to the working space.
@@ -207,7 +209,7 @@ func (s *Scanner) probe(at stop) {
 			if first, end, count := s.slotsToScan(part, b); count > 0 {
 				s.history.add(at.rank, count, part.Bands[b].Scale)
 				s.history.codes += int(end - first)
-				s.scan(p, &part.Bands[b], first, end, distance)
+				s.scan(p, &part.Bands[b], first, end, distance, p == 0)
 			}
 		}
 	}
@@ -224,15 +226,6 @@ func (s *Scanner) slotsToScan(part *Part, band int) (first, end uint32, count in
 		wanted -= int(part.Admitted(at/64) >> (at % 64) & 1)
 	}
 	return first, at, count
-}
-
-// ProbeAround scans those rows of a band of the first part that share a code block with slot.
-func (s *Scanner) ProbeAround(band int, slot uint32) {
-	part, start := &s.route.group.Parts[0], slot&^(simd.BlockRows-1)
-	first, end, _ := s.slotsToScan(part, band)
-	if first, end = max(first, start), min(end, start+simd.BlockRows); first < end {
-		s.scan(0, &part.Bands[band], first, end, s.route.centroidDistance(part.Bands[band].List))
-	}
 }
 
 func (s *Scanner) tableFor(band *ondisk.Band) *pq.Table {
@@ -302,8 +295,8 @@ func (s *Scanner) cosineAtBound(band *ondisk.Band, distance float32) float32 {
 	return max(cosine, 0.7*cosine)
 }
 
-// scan estimates a band's slots from first up to end, in the p-th part.
-func (s *Scanner) scan(p int, band *ondisk.Band, first, end uint32, distance float32) {
+// scan estimates a band's slots from first up to end, in the p-th part. It may prefetch the lists to come.
+func (s *Scanner) scan(p int, band *ondisk.Band, first, end uint32, distance float32, prefetch bool) {
 	s.Codes += int(end - first)
 	table := s.tableFor(band)
 	bandNoise := s.setTerms(band, table, s.distanceTo(band, distance))
@@ -315,7 +308,7 @@ func (s *Scanner) scan(p int, band *ondisk.Band, first, end uint32, distance flo
 		count, ahead := int(min(stop-block, chunkBlocks)), &noPrefetch
 		if resident == nil {
 			codes, count = s.source.From(p, int(block), count)
-		} else if codes = resident.Data[int(block)*simd.BlockBytes(s.codeBytes) : cap(resident.Data)]; p == 0 {
+		} else if codes = resident.Data[int(block)*simd.BlockBytes(s.codeBytes) : cap(resident.Data)]; prefetch {
 			ahead = &s.ahead
 			s.route.ahead(ahead[:count], block)
 		}

@@ -27,6 +27,8 @@ import (
 const (
 	// MaxEdges is the most edges that a row may have.
 	MaxEdges = 256
+	// UsualEdges is how many it has where they pay and the user has not chosen.
+	UsualEdges = 32
 	// NoEdge fills the unused places among a row's edges.
 	NoEdge = math.MaxUint32
 
@@ -184,11 +186,14 @@ func (l *Layout) Check(path string, data []byte, block int) error {
 // SweepBytes is about how much Sweep reads at a time.
 const SweepBytes = 2 << 20
 
+// SweepBlocks returns the most blocks that Sweep reads at a time.
+func (l *Layout) SweepBlocks() int { return max(1, min(SweepBytes/l.BlockBytes, l.Blocks())) }
+
 // Sweep reads the blocks file from block first to its end, and passes visit a run of
 // blocks at a time, unchecked, with the number of the run's first.
 func (l *Layout) Sweep(file io.ReaderAt, path string, first int, visit func(data []byte, first int) error) error {
-	step := max(1, SweepBytes/l.BlockBytes)
-	buffer := make([]byte, min(step, l.Blocks())*l.BlockBytes)
+	step := l.SweepBlocks()
+	buffer := make([]byte, step*l.BlockBytes)
 	for ; first < l.Blocks(); first += step {
 		data := buffer[:min(step, l.Blocks()-first)*l.BlockBytes]
 		if err := readAt(file, path, data, l.Offset(first)); err != nil {

@@ -49,8 +49,9 @@ type Rule struct {
 	Depth int `json:"depth"`
 	// KnowsUnusual says that it was also fitted on searches that end among stretched or isotropic bands.
 	KnowsUnusual bool `json:"knows_unusual,omitzero"`
-	// Detour, unless it is 0, has searches follow edges, and leave so many times more misses to the scan.
-	Detour float32 `json:"detour,omitzero"`
+	// Remainder, times the square root of the share of the true neighbours that a scan leaves, is
+	// the share that is left after following edges. It is by k, and 0 if they are never followed.
+	Remainder [MarginKs]float32 `json:"remainder,omitzero"`
 }
 
 // SetMargins sets each of the margins.
@@ -98,7 +99,7 @@ func (c *Calibration) valid() bool {
 	}
 	const least = 1e-3
 	valid := tame(-math.MaxFloat32, slices.Concat(r.Weights[:], r.Low[:], r.High[:], []float32{r.Noise.Bias, r.Remoteness.Mean, r.Typicality.Mean})...) &&
-		tame(least, r.Unread, r.Noise.Scale, r.Noise.Doubt, r.Remoteness.Deviation, r.Typicality.Deviation) && tame(least, r.Hedge[:]...) && tame(0, r.Detour) && r.Depth > 0
+		tame(least, r.Unread, r.Noise.Scale, r.Noise.Doubt, r.Remoteness.Deviation, r.Typicality.Deviation) && tame(least, r.Hedge[:]...) && tame(0, r.Remainder[:]...) && r.Depth > 0
 	for _, margins := range r.Margins {
 		for _, targets := range margins {
 			valid = valid && tame(least, targets[:]...)

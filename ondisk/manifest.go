@@ -2,6 +2,7 @@ package ondisk
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,6 +54,7 @@ type Settings struct {
 	CodeBytes int            `json:"code_bytes"`
 	Lists     int            `json:"lists"`
 	Edges     int            `json:"edges"`
+	NoEdges   bool           `json:"no_edges,omitzero"`
 	Seed      uint64         `json:"seed"`
 	Storage   vector.Storage `json:"storage,omitzero"`
 	// ServingMemory is the budget that serving is to fit.
@@ -153,7 +155,7 @@ func (m *Manifest) Layout(s *SegmentInfo) Layout {
 
 // ReadBytes returns the most that reading one block takes, in a segment that it has or may get.
 func (m *Manifest) ReadBytes() (most int) {
-	for _, edges := range []int{0, m.Settings.Edges} {
+	for _, edges := range []int{0, cmp.Or(m.Settings.Edges, UsualEdges)} {
 		layout := NewLayout(m.Shape(0), FormFor(m.Shape(0), edges, m.Settings.Storage), 0)
 		most = max(most, layout.ReadBytes())
 	}
@@ -265,7 +267,7 @@ func (m *Manifest) valid() bool {
 		valid = valid && len(g.Segments) > 0 && g.Calibration.valid()
 		for _, s := range g.Segments {
 			segments++
-			valid = valid && within(s.Rows, 1, MaxRows) && within(s.Edges, 0, m.Settings.Edges)
+			valid = valid && within(s.Rows, 1, MaxRows) && within(s.Edges, 0, cmp.Or(m.Settings.Edges, UsualEdges))
 		}
 	}
 	names := m.Files()

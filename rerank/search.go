@@ -159,7 +159,6 @@ func (s *Searcher) search(ctx context.Context, query []float32) error {
 		return s.readAll(ctx)
 	}
 	s.pace = effort.NewPace(calibration, &s.group.Group, effort.Ask{K: s.plan.K, Bounded: s.plan.Radius != NoRadius, Recall: s.plan.Recall, Client: s.plan.Client, Trace: s.plan.Trace})
-	s.edges.reset(s.plan.K)
 	s.scanner.Start(query, ivf.Goal{K: s.plan.K, Radius: s.plan.Radius, Slack: s.pace.Slack, Spread: calibration.Spread})
 	err := s.scan(ctx)
 	if err == nil {
@@ -174,6 +173,9 @@ func (s *Searcher) search(ctx context.Context, query []float32) error {
 // usually enough. Its distances show how good the estimates are, and so whether it was.
 func (s *Searcher) rerank(ctx context.Context) error {
 	s.pace.Expect(&s.chooser.errors)
+	if s.pace.Follows {
+		s.edges.reset(s.plan.K)
+	}
 	for round := 0; ; round++ {
 		allowed := s.pace.Unread()
 		if round > 0 && s.pace.Widen(s.beyondSlack()) {
@@ -183,7 +185,7 @@ func (s *Searcher) rerank(ctx context.Context) error {
 			}
 		}
 		if round > 0 && s.pace.Follows {
-			s.work.Edges += s.edges.follow(s.group.Parts[0].Segment, s.scanner)
+			s.work.Edges += s.edges.follow(s.group.Parts[0].Layout.Edges, s.scanner)
 		}
 		if misses := s.assess(); round > 0 && !s.chooser.partial && !s.pace.WorthARound(misses) {
 			return nil

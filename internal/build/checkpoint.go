@@ -24,13 +24,13 @@ const stateVersion = 4
 
 // recipe is all that decides what a build makes. A checkpoint serves only the same recipe.
 type recipe struct {
-	Version          int
-	Shape            vector.Shape
-	Rows             uint64 // a hash of them all
-	Metric           vector.Metric
-	Settings         ondisk.Settings
-	CodeBytes, Lists int
-	ScratchDir       string
+	Version                 int
+	Shape                   vector.Shape
+	Rows                    uint64 // a hash of them all
+	Metric                  vector.Metric
+	Settings                ondisk.Settings
+	CodeBytes, Lists, Edges int
+	ScratchDir              string
 }
 
 // state is a build's progress. All that it refers to is on disk before it is saved.
@@ -52,13 +52,15 @@ type state struct {
 	Codes   *ondisk.CodeWriter
 	Table   ivf.Table
 
-	Swept int // blocks
+	Swept   int // the blocks whose rows' edges Forward has
+	Forward *ondisk.BlockWriter
+	Linked  bool
 }
 
 // resume takes up the checkpoint of the same recipe, if there is one, and frees the
 // disk that any other unfinished build took.
 func (b *builder) resume() {
-	want := recipe{stateVersion, b.shape, b.sample.hash, b.Metric, b.Settings, b.plan.CodeBytes, b.plan.Lists, b.plan.scratchDir}
+	want := recipe{stateVersion, b.shape, b.sample.hash, b.Metric, b.Settings, b.plan.CodeBytes, b.plan.Lists, b.plan.Edges, b.plan.scratchDir}
 	b.state = state{Recipe: want, Build: rand.Uint64()}
 	for _, name := range b.folder.Unpublished() {
 		stem, ok := strings.CutSuffix(name, "."+folder.CheckpointKind)

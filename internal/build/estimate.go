@@ -10,6 +10,7 @@ import (
 
 	"example.com/diskann/internal/budget"
 	"example.com/diskann/internal/folder"
+	"example.com/diskann/ivf"
 	"example.com/diskann/vector"
 )
 
@@ -18,8 +19,8 @@ func (p *Plan) estimate(shape vector.Shape, opts Options) {
 	if shape.Rows == 0 {
 		return
 	}
-	sizes := shaping{p.CodeBytes, p.Lists}
-	layout, centroids, floor := opts.layout(shape), sizes.centroids(&opts), sizes.floorBytes(shape, &opts)
+	sizes := shaping{codeBytes: p.CodeBytes, lists: p.Lists}
+	layout, centroids, floor := p.layout(shape, &opts), sizes.centroids(&opts), sizes.floorBytes(shape, &opts)
 	p.RAMBytes = floor + sizes.codesBytes(shape)
 	least, full := opts.overhead(shape)
 	p.ServingMemory, p.MinServingMemory = p.RAMBytes+full, floor+least
@@ -27,13 +28,17 @@ func (p *Plan) estimate(shape vector.Shape, opts Options) {
 	p.ScratchBytes = int64(shape.Rows * (shape.RowBytes() + recordHeaderBytes))
 	lag := p.releaseBytes() + 2*p.ScratchBytes/int64(p.buckets)
 	p.PeakDiskBytes = min(p.DiskBytes+p.ScratchBytes, max(p.DiskBytes, p.ScratchBytes)+lag)
+	if p.Edges > 0 {
+		forward := forwardLayout(&layout)
+		p.PeakDiskBytes = max(p.PeakDiskBytes, p.DiskBytes+forward.Bytes())
+	}
 
 	// Microseconds of one core with AVX-512, fitted to the runs in docs/scale.md.
 	dim := float64(shape.Dim)
 	routing := (1 + dim/40) * math.Log2(float64(centroids)+1) / 13
 	perRow := routing + 0.4 + dim*0.008 + dim*min(dim, 1024)*2e-5
 	if p.Edges > 0 {
-		perRow += 2*routing + float64(shape.Rows/p.Lists*(p.CodeBytes+8))*4e-4 + 0.2*float64(p.Edges)
+		perRow += ivf.EdgeLists * (0.1 + dim*5e-4 + float64(shape.Rows/p.Lists*(p.CodeBytes+8))*3e-5)
 	}
 	training := float64(p.sampleRows)*(2+dim*0.025) + float64(centroids)*20*routing
 	const calibration, diskBytesPerSecond = 8e6, 1e9

@@ -72,6 +72,9 @@ func (j *Job) Run(ctx context.Context) (_ ondisk.Group, err error) {
 		b.plan, err = NewPlan(j.Folder.Dir, b.shape, b.Options)
 	} else {
 		b.plan, phases = b.planReuse(), []func(context.Context) error{b.partition, b.layOut, b.mapRows}
+		if b.plan.Edges > 0 {
+			phases = append(phases, b.finish)
+		}
 	}
 	for _, phase := range phases {
 		if err == nil {
@@ -102,7 +105,11 @@ func (b *builder) planReuse() *Plan {
 			}
 		}
 	}
-	b.startSegment(planBuckets(sizes, p.buckets), 0)
+	// Rows that had edges get them again, if there is the memory to find them quickly.
+	if parts := b.job.Parts; len(parts) > 0 && parts[0].Quantizer == b.quantizer && p.fitFinish(b.shape, int(usableBytes(b.Memory))-lists*listTableBytes) && p.codesInRAM {
+		p.Edges = parts[0].Layout.Edges
+	}
+	b.startSegment(planBuckets(sizes, p.buckets), p.Edges)
 	return p
 }
 

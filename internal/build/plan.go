@@ -42,6 +42,7 @@ type Plan struct {
 	buckets      int
 	bucketBuffer int
 	loadRows     int // the most rows of a bucket to hold at once
+	linkBytes    int // for finding reverse edges
 	// These say what calibration holds in RAM.
 	codesInRAM, blocksInRAM bool
 }
@@ -110,6 +111,12 @@ func fit(shape vector.Shape, opts Options, memory int64) *Plan {
 	p, wanted := &Plan{CodeBytes: sizes.codeBytes, Edges: opts.Edges}, sizes.lists
 	for p.Lists = wanted; p.Lists >= max(1, wanted/8); p.Lists -= 1 + p.Lists/16 {
 		if p.fitPhases(shape, &opts, int(usableBytes(memory))) {
+			if p.codesInRAM && opts.edgesPay(shape, sizes) {
+				p.Edges = ondisk.UsualEdges
+			}
+			// Calibration reads a few hundred thousand blocks, so loading more than that would save nothing.
+			layout := p.layout(shape, &opts)
+			p.blocksInRAM = p.codesInRAM && layout.Bytes() <= int64(min(p.linkBytes-calibrate.Bytes, 1<<30))
 			if side := int(math.Sqrt(float64(p.Lists))); opts.multiIndex() {
 				p.Lists = side * side
 			}
@@ -148,13 +155,19 @@ func (p *Plan) fitPhases(shape vector.Shape, opts *Options, usable int) bool {
 		return false
 	}
 
-	// Linking and calibrating: the trials, and each core's searcher.
-	free -= 2*ondisk.SweepBytes + calibrate.Bytes + cores*(2<<20+ondisk.CodeReaderBytes)
-	p.codesInRAM = shape.Rows*(p.CodeBytes+1) <= free/2
-	// Calibration reads a few hundred thousand blocks, so loading more than that would save nothing.
-	layout := opts.layout(shape)
-	p.blocksInRAM = p.codesInRAM && layout.Bytes() <= min(int64(free/2), 1<<30)
+	return p.fitFinish(shape, free)
+}
+
+// fitFinish sizes linking and calibrating: the trials or the reverse edges, and each core's searcher.
+func (p *Plan) fitFinish(shape vector.Shape, free int) bool {
+	free -= 2*ondisk.SweepBytes + calibrate.Bytes + runtime.GOMAXPROCS(0)*(2<<20+ondisk.CodeReaderBytes)
+	p.codesInRAM, p.linkBytes = shape.Rows*(p.CodeBytes+1) <= free/2, calibrate.Bytes+free/2
 	return free >= 0
+}
+
+// layout returns that of the build's blocks.
+func (p *Plan) layout(shape vector.Shape, opts *Options) ondisk.Layout {
+	return ondisk.NewLayout(shape, ondisk.FormFor(shape, p.Edges, opts.Storage), 0)
 }
 
 // fitLayout sizes the dealing and laying out of rows.

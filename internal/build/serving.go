@@ -11,8 +11,11 @@ import (
 	"example.com/diskann/vector"
 )
 
-// shaping is the two sizes that decide what serving holds in RAM.
-type shaping struct{ codeBytes, lists int }
+// shaping is what decides how much serving holds in RAM.
+type shaping struct {
+	codeBytes, lists int
+	codesOnDisk      bool
+}
 
 // defaultCodeBytes gives narrow rows 4 bits a dimension, and wide ones, whose
 // dimensions say less each, down to 1.
@@ -34,14 +37,16 @@ func defaultLists(rows, codeBytes int) int {
 
 func (o *Options) multiIndex() bool { return o.Coarse == vector.MultiIndex }
 
-// layout returns that of a build's blocks.
-func (o *Options) layout(shape vector.Shape) ondisk.Layout {
-	return ondisk.NewLayout(shape, ondisk.FormFor(shape, o.Edges, o.Storage), 0)
+// edgesPay reports whether rows are to have edges that the user has not asked for. A search of wide rows
+// spends most of its time on a long tail of lists, which edges spare it. They lead to codes anywhere, which must be in RAM.
+func (o *Options) edgesPay(shape vector.Shape, s shaping) bool {
+	const wide, many = 256, 1 << 15
+	return o.Edges == 0 && !o.NoEdges && shape.Dim >= wide && shape.Rows >= many && !s.codesOnDisk && !o.multiIndex()
 }
 
 // shapingWith returns the user's number of lists, or else the usual one for the code size.
 func (o *Options) shapingWith(rows, codeBytes int) shaping {
-	s := shaping{codeBytes, o.Lists}
+	s := shaping{codeBytes: codeBytes, lists: o.Lists}
 	if s.lists == 0 {
 		s.lists = defaultLists(rows, codeBytes)
 	}
@@ -138,6 +143,7 @@ func (o *Options) shape(shape vector.Shape) (shaping, error) {
 		}
 	}
 	s, fewest := usual, usual.lists
+	s.codesOnDisk = true
 	if o.Lists == 0 {
 		fewest = max(1, usual.lists/16)
 	}

@@ -59,7 +59,7 @@ type course struct {
 // Run calibrates a segment, dead rows and all.
 func Run(ctx context.Context, files vfs.FS, segment ivf.Part, opts Options) (_ ondisk.Calibration, err error) {
 	c := &course{Options: opts, calibration: &ondisk.Calibration{Rows: segment.Layout.Rows, Rule: effort.Uncalibrated()}}
-	c.calibration.Rule.Hedge = effort.HedgeFor(segment.Layout.Dim)
+	c.calibration.Rule.Hedge = effort.HedgeFor(0) // the trials are to show the rule alone
 	segment.Dead = bitset.Set{}
 	solo, err := rerank.OpenSolo(files, segment, opts.Blocks, c.calibration)
 	if err != nil {
@@ -75,7 +75,7 @@ func Run(ctx context.Context, files vfs.FS, segment ivf.Part, opts Options) (_ o
 	if c.maker, err = newMaker(ctx, c.workers[0], segment); err != nil {
 		return ondisk.Calibration{}, err
 	}
-	for _, phase := range []func(context.Context) error{c.chooseSpread, c.fit, c.setMargins, c.tryEdges} {
+	for _, phase := range []func(context.Context) error{c.chooseSpread, c.fit, c.measureEdges, c.setMargins} {
 		if err := phase(ctx); err != nil {
 			return ondisk.Calibration{}, err
 		}

@@ -52,17 +52,19 @@ type trial struct {
 	given []float32
 	only  *ivf.Selection
 	// hidden holds the slots that are left out: first the sources, from which the query was made.
-	hidden  []uint32
-	sources int
-	truth   Truth
-	// ranks holds those of the true neighbours' lists.
-	ranks []uint32
+	hidden     []uint32
+	sources    int
+	truth      Truth
+	neighbours []neighbour
 }
+
+// neighbour is a true one, and the rank of its list.
+type neighbour struct{ slot, rank uint32 }
 
 // pastLists returns how many true neighbours lie past so many lists.
 func (t *trial) pastLists(lists int) (count int) {
-	for _, rank := range t.ranks {
-		if int(rank) >= lists {
+	for _, row := range t.neighbours {
+		if int(row.rank) >= lists {
 			count++
 		}
 	}

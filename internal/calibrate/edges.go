@@ -2,45 +2,70 @@ package calibrate
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"example.com/diskann/internal/effort"
+	"example.com/diskann/ondisk"
 	"example.com/diskann/rerank"
 )
 
-// tryEdges has searches follow edges, and scan less, if that misses no more and costs less.
-func (c *course) tryEdges(ctx context.Context) error {
-	const recall, saving = 0.95, 0.1
+// measureEdges has searches follow edges, and counts the true neighbours that they then still leave in lists that were not scanned.
+func (c *course) measureEdges(ctx context.Context) error {
 	if c.part.Layout.Edges == 0 || c.part.Codes == nil { // edges lead to codes anywhere, which must be in RAM
 		return nil
 	}
-	trials := slices.DeleteFunc(slices.Clone(c.trials), func(t trial) bool { return t.k > effort.MaxFollowK || t.truth.Count < t.k })
-	measure := func() (missed int, cost float32, err error) {
-		misses, works := make([]int, len(trials)), make([]rerank.Work, len(trials))
-		err = c.each(ctx, trials, func(w *worker, i int) (err error) {
-			misses[i], works[i], err = w.Missed(ctx, recall, effort.Judge)
-			return err
-		})
-		prices := effort.PricesOf(c.part.Segment, false)
-		for i, w := range works {
-			blocks := int(float32(w.Pages+w.CacheHits) / c.part.Layout.MeanPages())
-			missed, cost = missed+misses[i], cost+prices.Of(w.Lists, w.Codes, blocks)+prices.Edge*float32(w.Edges)
-		}
-		return missed, cost, err
+	rule := c.calibration.Rule
+	// A hopeful start, so that every search follows edges that could gain by it.
+	rule.Remainder = [ondisk.MarginKs]float32{0.1, 0.05, 0.05}
+	trials := slices.DeleteFunc(slices.Clone(c.trials), func(t trial) bool {
+		return t.only != nil || t.radius != rerank.NoRadius || t.truth.Count == 0 || len(t.hidden) > t.sources
+	})
+	found, sizes := make([]tally, len(trials)), make([]int, len(trials))
+	err := c.each(ctx, trials, func(w *worker, i int) (err error) {
+		found[i], err = w.followEdges(ctx, &trials[i])
+		sizes[i] = w.Searcher.Verdict.Class.Size()
+		return err
+	})
+	var kk [kinds][3]tally
+	for i, t := range found {
+		kk[trials[i].kind][sizes[i]].allowed += t.allowed
+		kk[trials[i].kind][sizes[i]].missed += t.missed
 	}
-	allowed, least, err := measure()
-	least *= 1 - saving
-	rule, best := c.calibration.Rule, float32(0)
-	for rule.Detour = 1.5; err == nil && rule.Detour < 10; rule.Detour *= 1.5 {
-		var missed int
-		var cost float32
-		if missed, cost, err = measure(); missed > allowed {
-			break
+	for k, t := range kk {
+		if t[1].allowed > 0 {
+			fmt.Printf("kind %d %.2f %.3f %.3f (%.0f)\n", k, t[0].missed/t[0].allowed, t[1].missed/t[1].allowed, t[2].missed/t[2].allowed, t[1].allowed)
 		}
-		if cost < least {
-			best, least = rule.Detour, cost
-		}
+	var sums [ondisk.MarginKs]tally
+	for i, t := range found {
+		sums[sizes[i]].allowed += t.allowed
+		sums[sizes[i]].missed += t.missed
 	}
-	rule.Detour = best
+	most := float32(1) // more rows have more edges, so it falls with k
+	for size, sum := range sums {
+		const doubt = 2 // misses, which keep a few lucky trials from setting it
+		most = min(most, (sum.missed+doubt)/(sum.allowed+doubt))
+		rule.Remainder[size] = most
+	}
 	return err
+}
+
+// followEdges returns what a trial left after following edges, beside what a remainder of 1 would allow.
+func (w *worker) followEdges(ctx context.Context, t *trial) (tally, error) {
+	const recall = 0.95
+	w.trace.Reset(false)
+	plan := rerank.Plan{K: t.k, Radius: t.radius, Sources: t.sources, Recall: recall, Client: effort.Judge, Trace: &w.trace}
+	_, work, err := w.Searcher.Search(ctx, w.Target, w.Query, plan)
+	expected := w.Searcher.Verdict.LeftToEdges
+	if expected == 0 {
+		return tally{}, err
+	}
+	left, found := 0, w.trace.Nearest(t.k)
+	for _, row := range t.neighbours {
+		if int(row.rank) >= work.Lists && !slices.ContainsFunc(found, func(r effort.Reading) bool { return r.Slot == row.slot }) {
+			left++
+		}
+	}
+	weight := weightOf(t.truth.Count)
+	return tally{weight * float32(t.truth.Count) * float32(math.Sqrt(float64(expected))), weight * float32(left)}, err
 }

@@ -48,12 +48,12 @@ func (c *course) setMargins(ctx context.Context) error {
 		return err
 	}
 	cells := fitCells(found[:made])
-	worst, own := c.worstKinds(found[:made], &cells)
+	worst := c.worstKinds(found[:made], &cells)
 	rule.SetMargins(func(situation, k, target int) float32 {
 		const most = 100
-		// The searches were hedged, and are to be so still, against the rows' own misses.
-		return max(leastMargins[situation], min(first*cells[k][target]*max(worst[situation], own*rule.Hedge[k]), most))
+		return max(leastMargins[situation], min(first*cells[k][target]*worst[situation], most))
 	})
+	rule.Hedge = effort.HedgeFor(c.part.Layout.Dim)
 	for _, ofTrial := range found[made:] {
 		for target, f := range ofTrial {
 			if class := f.verdict.Class; f.Allowed+f.Missed > 0 {
@@ -104,8 +104,8 @@ func fitCells(found []findings) (ratios cells) {
 	return ratios
 }
 
-// worstKinds returns how many times the cells' misses the worst kind of trial had in each situation, and the rows' own.
-func (c *course) worstKinds(found []findings, ratios *cells) (worst [ondisk.Situations]float32, own float32) {
+// worstKinds returns how many times the cells' misses the worst kind of trial had in each situation.
+func (c *course) worstKinds(found []findings, ratios *cells) (worst [ondisk.Situations]float32) {
 	var byKind [ondisk.Situations][kinds]tally
 	for i := range found {
 		for target, f := range found[i] {
@@ -122,5 +122,5 @@ func (c *course) worstKinds(found []findings, ratios *cells) (worst [ondisk.Situ
 			worst[situation] = max(worst[situation], bound(t))
 		}
 	}
-	return worst, bound(byKind[effort.Plain][ownRow])
+	return worst
 }

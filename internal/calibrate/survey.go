@@ -30,7 +30,7 @@ func (w *worker) survey(ctx context.Context, t *trial) (s survey, err error) {
 	t.truth = w.Truth
 	s.measureErrors(w.trace.Readings)
 	for _, row := range w.trace.Nearest(t.truth.Count) {
-		t.ranks = append(t.ranks, row.Rank)
+		t.neighbours = append(t.neighbours, neighbour{row.Slot, row.Rank})
 	}
 	count := float64(max(1, t.truth.Count))
 	for _, step := range w.trace.Steps {

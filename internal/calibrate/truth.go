@@ -61,11 +61,13 @@ type Finding struct {
 	lists  int
 }
 
+// weightOf returns what each of a query's neighbours counts for. They are missed together, so many count for less than their number.
+func weightOf(neighbours int) float32 { return float32(1 / math.Sqrt(max(1, float64(neighbours)/10))) }
+
 // Judge searches at a target, and says how that went.
 func (e *Exam) Judge(ctx context.Context, recall float64, client effort.Client) (Finding, error) {
 	missed, work, err := e.Missed(ctx, recall, client)
-	// A query's neighbours are missed together, so many count for less than their number.
-	f := Finding{verdict: e.Searcher.Verdict, weight: float32(1 / math.Sqrt(max(1, float64(e.Truth.Count)/10))), lists: work.Lists}
+	f := Finding{verdict: e.Searcher.Verdict, weight: weightOf(e.Truth.Count), lists: work.Lists}
 	// A search that could hardly have missed, as for a copy of a row, says nothing of the others.
 	const usual = 0.1
 	allowed := float32(1-recall) * float32(e.Truth.Count) * min(1, f.verdict.Used/usual)

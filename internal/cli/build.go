@@ -18,7 +18,7 @@ import (
 func (s BuildSettings) Options() diskann.BuildOptions {
 	return diskann.BuildOptions{
 		Metric: s.Metric, Coarse: s.Coarse, Router: s.Router, CodeBytes: int(s.CodeBytes), Lists: int(s.Lists), Edges: int(s.Edges),
-		Store: s.Store, Seed: s.Seed, ServingMemory: int64(s.Memory), Memory: int64(s.BuildMemory), ScratchDir: s.Scratch,
+		NoEdges: s.NoEdges, Store: s.Store, Seed: s.Seed, ServingMemory: int64(s.Memory), Memory: int64(s.BuildMemory), ScratchDir: s.Scratch,
 	}
 }
 

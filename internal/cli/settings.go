@@ -54,7 +54,8 @@ type LayoutFlags struct {
 	Coarse    diskann.Coarse  `default:"flat" help:"How rows are divided into lists: flat (k-means) or imi (inverted multi-index)."`
 	Router    diskann.Router  `default:"hnsw" help:"The graph that leads to the lists: hnsw, nsw, kgraph, kdr, dpg, panng, fanng, nsg, kleinberg or learned."`
 	Lists     Count           `placeholder:"N" help:"Number of lists (default: by row count and --memory)."`
-	Edges     Count           `placeholder:"N" help:"Edges per row into other lists (default: none)."`
+	Edges     Count           `placeholder:"N" help:"Edges per row into other lists (default: 32 for many wide rows, else none)."`
+	NoEdges   bool            `help:"Give rows no edges: a faster build, and slower searches of wide rows."`
 	Seed      uint64          `placeholder:"N" help:"Seed for sampling and training."`
 }
 

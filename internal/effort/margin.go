@@ -26,9 +26,15 @@ var Targets = [ondisk.MarginTargets]float64{0.9, 0.98}
 func margin(rule *ondisk.Rule, situation Situation, k int, misses float32) float32 {
 	low, high := float32(1-Targets[0]), float32(1-Targets[1])
 	up := max(0, min(log(misses/low)/log(high/low), 1))
+	return byK(k, func(size int) float32 {
+		return (1-up)*rule.Margins[situation][size][0] + up*rule.Margins[situation][size][1]
+	})
+}
+
+// byK interpolates between the values for k = 1, 10 and 100.
+func byK(k int, at func(size int) float32) float32 {
 	place := min(log(float32(max(k, 1)))/math.Ln10, ondisk.MarginKs-1.001)
 	below, part := int(place), place-float32(int(place))
-	at := func(k int) float32 { return (1-up)*rule.Margins[situation][k][0] + up*rule.Margins[situation][k][1] }
 	return (1-part)*at(below) + part*at(below+1)
 }
 

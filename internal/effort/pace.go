@@ -28,13 +28,14 @@ type Ask struct {
 type Pace struct {
 	// Slack is how far past the bound the scan is to keep candidates.
 	Slack float32
-	// Follows says that the search is to follow edges.
+	// Follows says, once the scan has stopped, that the search is to follow edges.
 	Follows bool
 
 	ask         Ask
 	calibration *ondisk.Calibration
 	rule        *ondisk.Rule
 	prices      Prices
+	graph       graph
 	rows, all   int
 	filtered    bool
 	onDisk      bool
@@ -47,7 +48,9 @@ type Pace struct {
 	// untried rises from 0 to 1 as they pass LargestK, and unread is the rule's for so many.
 	untried, unread float32
 	settling        int
-	visible         float32
+	// hedge is the part of the caution that is only for the lists that are left. Reads need none, and edges find what it guards against.
+	hedge   float32
+	visible float32
 }
 
 // Verdict is what the rule made of a search. It is zero if every row was read.
@@ -61,6 +64,8 @@ type Verdict struct {
 	Unusual bool
 	// Unread is how many true neighbours the first round of reads expected to leave among the rows scanned.
 	Unread float32
+	// LeftToEdges is the share of the neighbours that the scan expected to leave, if edges were then followed.
+	LeftToEdges float32
 	// Used is how much of its allowance the scan expected to use, from 0 to 1.
 	Used float32
 }
@@ -70,14 +75,10 @@ func NewPace(c *ondisk.Calibration, g *ivf.Group, ask Ask) Pace {
 	first := &g.Parts[0]
 	p := Pace{ask: ask, calibration: c, unread: 1, rule: ruleOf(c), rows: g.Count(), all: g.Slots(), filtered: first.Only != nil, onDisk: g.CodesOnDisk() && !g.AsIfInRAM}
 	p.prices = PricesOf(first.Segment, p.onDisk)
-	p.Follows = p.rule.Detour > 0 && first.Layout.Edges > 0 && !g.CodesOnDisk() && !ask.Bounded && ask.K <= MaxFollowK
+	p.graph = graphOf(g, ask)
 	p.Slack = max(2, p.rule.Noise.Scale*(1.5-0.3*log(float32(1-ask.Recall))))
 	return p
 }
-
-// MaxFollowK is the largest k that follows edges; past it they lead to more scattered
-// codes than there are in the lists that they would save.
-const MaxFollowK = 30
 
 // leastRound is the fewest lists that are worth a wait for the disk.
 const leastRound = 12
@@ -122,14 +123,22 @@ func (p *Pace) Next(progress *ivf.Progress, more bool) (lists int) {
 	if progress.Found == 0 {
 		limit *= noneFound
 	}
-	if p.Follows {
-		p.unscanned /= p.rule.Detour
+	detour, pays := p.detour(progress, limit)
+	goal := limit / p.hedge
+	if pays {
+		goal = detour.before(limit)
 	}
-	if p.unscanned <= limit {
+	if p.unscanned <= goal {
+		if pays {
+			p.Follows = true
+			p.verdict.LeftToEdges, p.unscanned = p.unscanned, detour.after(p.unscanned)
+		} else {
+			p.unscanned *= p.hedge
+		}
 		p.verdict.Used = p.unscanned / limit
 		return 0
 	}
-	return progress.Lists + p.step(progress.Lists, p.unscanned/limit)
+	return progress.Lists + p.step(progress.Lists, p.unscanned/goal)
 }
 
 // noneFound is how many neighbours a search that has found none counts as having.
@@ -161,7 +170,8 @@ func (p *Pace) classify(progress *ivf.Progress, signs *Signs) {
 	p.verdict.Class = classOf(situation, progress.Found, strangeness(p.rule, &p.verdict))
 	p.verdict.Caution = Caution(p.calibration, p.ask.Client, p.verdict.Class)
 	misses := float32(1 - p.ask.Recall)
-	p.allowed = misses / margin(p.rule, situation, progress.Found, misses) / p.verdict.Caution
+	p.hedge = max(1, min(p.verdict.Caution, p.rule.Hedge[p.verdict.Class.Size()]))
+	p.allowed = misses / margin(p.rule, situation, progress.Found, misses) / p.verdict.Caution * p.hedge
 	// Margins make up for the luck of a few neighbours, and among thousands there is none.
 	p.untried = max(0, min(log(float32(progress.Found)/LargestK)/math.Ln10, 1))
 	p.allowed -= p.untried * max(0, p.allowed-0.8*misses)

@@ -3,6 +3,7 @@ package effort
 import (
 	"example.com/diskann/ondisk"
 	"example.com/diskann/prefetch"
+	"example.com/diskann/simd"
 )
 
 // Prices weigh the kinds of work that a search does against each other, in rough microseconds of a
@@ -14,9 +15,10 @@ func PricesOf(segment *ondisk.Segment, codesOnDisk bool) Prices {
 	const request, page, requestsPerList = 3.5, 1, 0.72 // lists that lie close share a request
 	centroid, codeBytes := 0.0008*float32(segment.Layout.Dim), float32(segment.Codebook.CodeBytes())
 	p := Prices{
-		List: 0.15 + centroid, Code: 0.00003 * (codeBytes + 8), Edge: 0.25 + centroid/4,
+		List: 0.15 + centroid, Code: 0.00003 * (codeBytes + 8),
 		Block: request + page*segment.Layout.MeanPages(),
 	}
+	p.Edge = p.List/3 + simd.BlockRows*p.Code
 	if codesOnDisk {
 		p.List += requestsPerList*request + page
 		p.Code += page * (codeBytes + 1) / prefetch.PageSize
