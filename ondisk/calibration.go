@@ -40,8 +40,8 @@ type Rule struct {
 	Unread float32 `json:"unread"`
 	// Margins holds the misses that searches had for each that they were allowed.
 	Margins [Situations][MarginKs][MarginTargets]float32 `json:"margins"`
-	// Hedge holds how many times fewer misses searches are allowed, by k, until there is evidence of them.
-	Hedge [MarginKs]float32 `json:"hedge"`
+	// Width runs from 0 for narrow rows to 1 for wide ones, whose searches take more care until there is evidence of them.
+	Width float32 `json:"width"`
 	// Remoteness and Typicality describe the index's own rows as queries.
 	Remoteness Normal `json:"remoteness"`
 	Typicality Normal `json:"typicality"`
@@ -99,7 +99,7 @@ func (c *Calibration) valid() bool {
 	}
 	const least = 1e-3
 	valid := tame(-math.MaxFloat32, slices.Concat(r.Weights[:], r.Low[:], r.High[:], []float32{r.Noise.Bias, r.Remoteness.Mean, r.Typicality.Mean})...) &&
-		tame(least, r.Unread, r.Noise.Scale, r.Noise.Doubt, r.Remoteness.Deviation, r.Typicality.Deviation) && tame(least, r.Hedge[:]...) && tame(0, r.Remainder[:]...) && r.Depth > 0
+		tame(least, r.Unread, r.Noise.Scale, r.Noise.Doubt, r.Remoteness.Deviation, r.Typicality.Deviation) && r.Width >= 0 && r.Width <= 1 && tame(0, r.Remainder[:]...) && r.Depth > 0
 	for _, margins := range r.Margins {
 		for _, targets := range margins {
 			valid = valid && tame(least, targets[:]...)

@@ -59,7 +59,7 @@ type course struct {
 // Run calibrates a segment, dead rows and all.
 func Run(ctx context.Context, files vfs.FS, segment ivf.Part, opts Options) (_ ondisk.Calibration, err error) {
 	c := &course{Options: opts, calibration: &ondisk.Calibration{Rows: segment.Layout.Rows, Rule: effort.Uncalibrated()}}
-	c.calibration.Rule.Hedge = effort.HedgeFor(0) // the trials are to show the rule alone
+	c.calibration.Rule.Width = 0 // the trials are to show the rule alone
 	segment.Dead = bitset.Set{}
 	solo, err := rerank.OpenSolo(files, segment, opts.Blocks, c.calibration)
 	if err != nil {

@@ -27,15 +27,6 @@ func (c *course) measureEdges(ctx context.Context) error {
 		sizes[i] = w.Searcher.Verdict.Class.Size()
 		return err
 	})
-	var kk [kinds][3]tally
-	for i, t := range found {
-		kk[trials[i].kind][sizes[i]].allowed += t.allowed
-		kk[trials[i].kind][sizes[i]].missed += t.missed
-	}
-	for k, t := range kk {
-		if t[1].allowed > 0 {
-			fmt.Printf("kind %d %.2f %.3f %.3f (%.0f)\n", k, t[0].missed/t[0].allowed, t[1].missed/t[1].allowed, t[2].missed/t[2].allowed, t[1].allowed)
-		}
 	var sums [ondisk.MarginKs]tally
 	for i, t := range found {
 		sums[sizes[i]].allowed += t.allowed

@@ -53,7 +53,7 @@ func (c *course) setMargins(ctx context.Context) error {
 		const most = 100
 		return max(leastMargins[situation], min(first*cells[k][target]*worst[situation], most))
 	})
-	rule.Hedge = effort.HedgeFor(c.part.Layout.Dim)
+	rule.Width = effort.Width(c.part.Layout.Dim)
 	for _, ofTrial := range found[made:] {
 		for target, f := range ofTrial {
 			if class := f.verdict.Class; f.Allowed+f.Missed > 0 {

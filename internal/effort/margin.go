@@ -43,35 +43,43 @@ func byK(k int, at func(size int) float32) float32 {
 type Class uint8
 
 // Classes is how many there are.
-const Classes = ondisk.Situations * ondisk.MarginKs * len(firstCaution)
+const Classes = ondisk.Situations * ondisk.MarginKs * strangenesses
 
 func classOf(situation Situation, k, strangeness int) Class {
 	size := 0
 	for bound := 3; k > bound && size < ondisk.MarginKs-1; bound *= 10 {
 		size++
 	}
-	return Class((int(situation)*ondisk.MarginKs+size)*len(firstCaution) + strangeness)
+	return Class((int(situation)*ondisk.MarginKs+size)*strangenesses + strangeness)
 }
 
 // Situation returns the class's.
-func (c Class) Situation() Situation { return Situation(int(c) / len(firstCaution) / ondisk.MarginKs) }
+func (c Class) Situation() Situation { return Situation(int(c) / strangenesses / ondisk.MarginKs) }
 
 // Size returns the place of the class's k among the margins.
-func (c Class) Size() int { return int(c) / len(firstCaution) % ondisk.MarginKs }
+func (c Class) Size() int { return int(c) / strangenesses % ondisk.MarginKs }
 
-// firstCaution holds how many times fewer misses a query is allowed, by its strangeness, while there is
-// no evidence of its class. It averages 1 over the rows themselves.
-var firstCaution = [...]float32{0.8, 1.6, 2.2, 2.2}
+// strangenesses is how many degrees of that there are.
+const strangenesses = 4
 
-// HedgeFor returns a rule's hedge. The wider the rows, the more alike all distances are, so that a short
-// question hardly looks stranger than a passage. Yet it has more of its few best matches in unlikely lists.
-func HedgeFor(dim int) (hedge [ondisk.MarginKs]float32) {
+// Width places a number of dimensions between narrow rows, at 0, and wide ones, at 1. The wider the rows, the more alike all distances
+// are, so that a short question hardly looks stranger than a passage. Yet it has more of its few best matches in unlikely lists.
+func Width(dim int) float32 {
 	const narrow, wide = 128, 384
-	width := max(0, min(float32(dim-narrow)/(wide-narrow), 1))
-	for k, most := range [...]float32{2.3, 1.55, 1.3} {
-		hedge[k] = 1 + width*(most-1)
-	}
-	return hedge
+	return max(0, min(float32(dim-narrow)/(wide-narrow), 1))
+}
+
+// hedgeFor returns how many times fewer misses the scans of a class are allowed for the width of the rows alone.
+func hedgeFor(rule *ondisk.Rule, class Class) float32 {
+	return 1 + rule.Width*([...]float32{2.3, 1.55, 1.3}[class.Size()]-1)
+}
+
+// firstCaution returns how many times fewer misses a class is allowed while there is no evidence of it.
+// But for the hedge, it averages about 1 over the rows themselves.
+func firstCaution(rule *ondisk.Rule, class Class) float32 {
+	narrow, wide := [strangenesses]float32{0.9, 1.1, 1.6, 2.2}, [strangenesses]float32{0.8, 1.6, 2.2, 2.2}
+	degree := int(class) % strangenesses
+	return ((1-rule.Width)*narrow[degree] + rule.Width*wide[degree]) * hedgeFor(rule, class)
 }
 
 // strangeness says how unlike the rows a query is: whether it lies further from its
@@ -119,7 +127,7 @@ func Caution(c *ondisk.Calibration, client Client, class Class) float32 {
 	if client == Judge {
 		return 1
 	}
-	caution := firstCaution[int(class)%len(firstCaution)] * ruleOf(c).Hedge[class.Size()]
+	caution := firstCaution(ruleOf(c), class)
 	for _, whose := range []Client{Everyone, client}[:1+min(client, 1)] {
 		if at := find(c.Evidence, whose, class); at >= 0 {
 			caution = revised(caution, c.Evidence[at])

@@ -170,7 +170,7 @@ func (p *Pace) classify(progress *ivf.Progress, signs *Signs) {
 	p.verdict.Class = classOf(situation, progress.Found, strangeness(p.rule, &p.verdict))
 	p.verdict.Caution = Caution(p.calibration, p.ask.Client, p.verdict.Class)
 	misses := float32(1 - p.ask.Recall)
-	p.hedge = max(1, min(p.verdict.Caution, p.rule.Hedge[p.verdict.Class.Size()]))
+	p.hedge = max(1, min(p.verdict.Caution, hedgeFor(p.rule, p.verdict.Class)))
 	p.allowed = misses / margin(p.rule, situation, progress.Found, misses) / p.verdict.Caution * p.hedge
 	// Margins make up for the luck of a few neighbours, and among thousands there is none.
 	p.untried = max(0, min(log(float32(progress.Found)/LargestK)/math.Ln10, 1))

@@ -3,7 +3,6 @@ package effort
 import (
 	"example.com/diskann/ivf"
 	"example.com/diskann/ondisk"
-	"example.com/diskann/vector"
 )
 
 // Signs describe a scan in numbers that have no unit, so that they mean the same in any
@@ -88,7 +87,7 @@ func (s *Signs) Unscanned(rule *ondisk.Rule) float32 {
 // Uncalibrated returns the rule of a group that has none.
 func Uncalibrated() *ondisk.Rule {
 	const margin, limit = 0.65, 1000
-	rule := &ondisk.Rule{Weights: prior, Depth: 1024, Unread: 1, Hedge: HedgeFor(vector.MaxDim), Noise: ondisk.Noise{Bias: 0.5, Scale: 1.5, Doubt: 2}}
+	rule := &ondisk.Rule{Weights: prior, Depth: 1024, Unread: 1, Width: 1, Noise: ondisk.Noise{Bias: 0.5, Scale: 1.5, Doubt: 2}}
 	for i := range prior {
 		rule.Low[i], rule.High[i] = -limit, limit
 	}
