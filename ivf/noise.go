@@ -68,18 +68,18 @@ func (g *Gauge) Error(c *Candidate) (deviation, lift float32) {
 }
 
 // Limit returns the highest estimate that a scan keeps of rows like the last one gauged.
-func (g *Gauge) Limit() float32 { return g.scanner.limitAt(g.noise, g.at, g.deviation) }
+func (g *Gauge) Limit() float32 { return g.scanner.limitAt(&g.noise, g.at, g.deviation) }
 
 func (g *Gauge) adjust(n noise) {
-	g.noise, g.deviation, g.lift = n, g.scanner.deviation(n, g.at), n.lift(g.at)
+	g.noise, g.deviation, g.lift = n, g.scanner.deviation(&n, g.at), n.lift(g.at)
 }
 
 // limit returns the highest estimate that can still become a candidate.
-func (s *Scanner) limit(n noise) float32 {
+func (s *Scanner) limit(n *noise) float32 {
 	return max(s.itself, s.limitAt(n, s.Bound(), s.deviation(n, s.Bound())))
 }
 
-func (s *Scanner) limitAt(n noise, bound, deviation float32) float32 {
+func (s *Scanner) limitAt(n *noise, bound, deviation float32) float32 {
 	limit := bound + s.goal.Slack*max(deviation, s.boundDeviation)
 	if bound == s.ceiling { // an exact distance, which lacks the lift that estimates share
 		limit += n.lift(bound)
@@ -90,22 +90,29 @@ func (s *Scanner) limitAt(n noise, bound, deviation float32) float32 {
 // lift returns how far the estimates of rows at a distance run above it. A row's estimate of
 // itself is (1 + errorShare) × its own miss, which can be twice the band's. Farther out, codes
 // shrink toward the centroid and so the query.
-func (n noise) lift(at float32) float32 {
-	if n.miss == 0 {
+func (n *noise) lift(at float32) float32 {
+	reach := 2 * n.scale * n.scale
+	if n.miss == 0 || at >= reach {
 		return 0
 	}
-	near := max(0, min(1-at/(2*n.scale*n.scale), 1))
+	near := float32(1)
+	if at > 0 {
+		near -= at / reach
+	}
 	return (1 + errorShare) * n.miss * near * (1 + near*near*near*near)
 }
 
 // deviation returns the standard deviation of an estimate near bound. Under L2 the
 // coding error counts in proportion to the distance.
-func (s *Scanner) deviation(n noise, bound float32) float32 {
+func (s *Scanner) deviation(n *noise, bound float32) float32 {
 	// What float16 rotations and float32 sums lose, relative to the estimate.
 	const arithmetic = 2e-4
 	// Each row has a lift of its own, as its miss is not quite its band's.
 	const liftSpread = 0.5
-	at, coding := float64(bound), float64(max(0, n.coding))
+	at, coding := float64(bound), float64(n.coding)
+	if coding < 0 { // it is certain
+		coding = 0
+	}
 	if s.cones == nil {
 		if at > coding {
 			coding *= 4 * at

@@ -161,8 +161,8 @@ func (s *Scanner) weighCandidates(p *Progress) (scale float32) {
 	for i := range s.Candidates {
 		c := &s.Candidates[i]
 		if c.noise != last || i == 0 {
-			last, deviation = c.noise, s.deviation(c.noise, p.Bound)
-			limit, inverse = s.limitAt(c.noise, p.Bound, deviation), 1/deviation
+			last, deviation = c.noise, s.deviation(&c.noise, p.Bound)
+			limit, inverse = s.limitAt(&c.noise, p.Bound, deviation), 1/deviation
 		}
 		if c.Estimate > limit && !c.Certain() {
 			continue

@@ -312,7 +312,7 @@ func (s *Scanner) scan(p int, band *ondisk.Band, first, end uint32, distance flo
 			ahead = &s.ahead
 			s.route.ahead(ahead[:count], block)
 		}
-		s.terms.Limit = s.limit(bandNoise)
+		s.terms.Limit = s.limit(&bandNoise)
 		if found := simd.Scan(codes, count, s.codeBytes, table.Entries, &s.terms, ahead[:], s.estimates[:], s.hits[:]); found > 0 {
 			if s.goal.blockLeaders {
 				s.collectLeaders(s.hits[:found], block*simd.BlockRows, first, end)
@@ -352,9 +352,9 @@ func (s *Scanner) collect(p int, hits []uint32, origin, first, end uint32, n noi
 		}
 		if improved {
 			if s.best.Len() == s.goal.K {
-				s.boundDeviation = s.deviation(n, s.Bound())
+				s.boundDeviation = s.deviation(&n, s.Bound())
 			}
-			limit = s.limit(n)
+			limit = s.limit(&n)
 		}
 	}
 }

@@ -24,13 +24,13 @@ func defaultCodeBytes(dim int) int {
 	return (bytes + 3) &^ 3 // the scan takes four bytes at a time
 }
 
-// defaultLists balances routing to a list against scanning it. With 32-byte codes
-// a list has 128 rows at a million rows, and 512 at a billion; shorter codes scan
-// faster, so their lists are longer.
+// defaultLists balances routing to a list against scanning it. A list has 8 KiB of codes at a million
+// rows and 16 KiB at a billion, but at least 128 and 512 rows.
 func defaultLists(rows, codeBytes int) int {
-	perList := 128 * math.Pow(max(float64(rows), 1e6)/1e6, 0.2)
+	millions := max(float64(rows)/1e6, 1)
+	perList := 128 * math.Pow(millions, 0.2)
 	if rows > 100_000 {
-		perList *= max(1, 32/float64(codeBytes))
+		perList = max(perList, 8192*math.Pow(millions, 0.1)/float64(codeBytes))
 	}
 	return max(1, int(float64(rows)/perList))
 }
