@@ -80,7 +80,7 @@ type examination struct {
 // run prints a case's row, and returns how many of its recalls are too low.
 func (c *recallCommand) run(ctx context.Context, st *stage, rc recallCase) (missed int, err error) {
 	e, rng := &examination{recallCase: rc}, rand.New(rand.NewPCG(1, 1))
-	for i, query := range st.queries[:min(c.Queries, len(st.queries))] {
+	for i, query := range st.queries[:min(max(10, c.Queries/max(1, rc.slow)), len(st.queries))] {
 		e.queries = append(e.queries, slices.Clone(query))
 		if rc.change != nil {
 			rc.change(rng, e.queries[i], st.queries[len(st.queries)-1-i])
@@ -89,13 +89,18 @@ func (c *recallCommand) run(ctx context.Context, st *stage, rc recallCase) (miss
 	if e.truth, err = nearestAmong(ctx, st.loadedSet, e.queries, rc.without+100, rc.metric, func(row int) bool { return st.keeps(rc.keep, row) }); err != nil {
 		return 0, err
 	}
-	for _, nearest := range e.truth {
-		e.filters = append(e.filters, rc.filterText(nearest[:rc.without]))
-	}
 	if e.index, err = st.open(ctx, rc, st.queries[max(0, len(st.queries)-2000):]); err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, e.index.Close()) }()
+	for i := range e.truth {
+		if rc.seen {
+			if err := e.putSeenFirst(ctx, i); err != nil {
+				return 0, err
+			}
+		}
+		e.filters = append(e.filters, rc.filterText(e.truth[i][:rc.without]))
+	}
 	row, usual := "| "+rc.title(), measurement{}
 	for i, k := range []int{1, 10, 100} {
 		curve, err := e.curve(ctx, k, len(e.queries)/[]int{1, 4, 10}[i])
@@ -121,10 +126,20 @@ func (c *recallCommand) run(ctx context.Context, st *stage, rc recallCase) (miss
 		row += fmt.Sprintf(", %.2f×", waste)
 	}
 	fmt.Printf("%s | %.0f, %.0f, %.1f |\n", row, usual.micros, usual.lists, usual.pages)
-	if rc.without == 10 && rc.keep == (span{}) {
+	if rc.without == 10 && !rc.seen {
 		err = e.compareWithLongerSearch(ctx)
 	}
 	return missed, err
+}
+
+// putSeenFirst starts a query's truth with the rows that a default search finds.
+func (e *examination) putSeenFirst(ctx context.Context, query int) error {
+	seen, err := e.index.Search(ctx, e.queries[query], diskann.SearchOptions{K: e.without})
+	unseen := slices.DeleteFunc(e.truth[query], func(n diskann.Neighbor) bool {
+		return slices.ContainsFunc(seen.Neighbors, func(other diskann.Neighbor) bool { return other.ID == n.ID })
+	})
+	e.truth[query] = slices.Concat(seen.Neighbors, unseen)
+	return err
 }
 
 func (c recallCase) filterText(seen []diskann.Neighbor) []byte {

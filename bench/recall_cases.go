@@ -46,6 +46,8 @@ type recallCase struct {
 	learned bool
 	// onDisk leaves the codes there, and ranged asks for the rows within the distance of the k-th.
 	onDisk, ranged bool
+	// slow, if set, has it take so many times fewer queries.
+	slow int
 }
 
 // fittedCases are those that were run while the stop rule was designed.
@@ -121,7 +123,7 @@ func freshCases() []recallCase {
 		{scene: scene{"long-late", diskann.InnerProduct, 40}, name: "short rows", keep: usual},
 		{scene: scene{"long-late", diskann.InnerProduct, 40}, name: "queries negated", change: negated},
 		{scene: scales, name: "no filter"},
-		{scene: scales, name: "the large rows", keep: usual},
+		{scene: scales, name: "the large rows", keep: usual, slow: 25},
 		{scene: scene{"two-scales", diskann.InnerProduct, 40}, name: "the small rows", keep: odd},
 		{scene: stray, name: "no filter"},
 		{scene: stray, name: "the tenant", keep: odd},

@@ -27,8 +27,11 @@ func (s *Scanner) ProbeAround(slots []uint32) int {
 	d.distances = resized(d.distances, len(d.lists))
 	s.route.centroidDistances(d.distances, d.lists)
 	s.rank = uint32(len(s.Probed))
+	for i := 0; part.Codes == nil && i < len(d.blocks); i++ {
+		s.source.Expect(0, d.blocks[i], d.blocks[i]+1)
+	}
 	for i := -lead; i < len(d.blocks); i++ {
-		if size := simd.BlockBytes(s.codeBytes); i+lead < len(d.blocks) {
+		if size := simd.BlockBytes(s.codeBytes); part.Codes != nil && i+lead < len(d.blocks) {
 			simd.PrefetchPage(part.Codes.Data[int(d.blocks[i+lead])*size:][:size])
 		}
 		if i < 0 {

@@ -21,8 +21,8 @@ type Calibration struct {
 // The sizes of a Rule.
 const (
 	Signs = 25
-	// MarginKs counts k = 1, 10 and 100, and MarginTargets a low recall and a high one.
-	MarginKs      = 3
+	// MarginKs counts k = 1, 10, 30 and 100, and MarginTargets a low recall and a high one.
+	MarginKs      = 4
 	MarginTargets = 2
 	// Situations counts plain searches, those among some of the rows, and those within a radius.
 	Situations = 3

@@ -186,6 +186,9 @@ func (s *Searcher) rerank(ctx context.Context) error {
 		}
 		if round > 0 && s.pace.Follows {
 			s.work.Edges += s.edges.follow(s.group.Parts[0].Layout.Edges, s.scanner)
+			if err := s.stream.end(); err != nil {
+				return err
+			}
 		}
 		if misses := s.assess(); round > 0 && !s.chooser.partial && !s.pace.WorthARound(misses) {
 			return nil

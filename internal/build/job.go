@@ -106,7 +106,7 @@ func (b *builder) planReuse() *Plan {
 		}
 	}
 	// Rows that had edges get them again, if there is the memory to find them quickly.
-	if parts := b.job.Parts; len(parts) > 0 && parts[0].Quantizer == b.quantizer && p.fitFinish(b.shape, int(usableBytes(b.Memory))-lists*listTableBytes) && p.codesInRAM {
+	if parts := b.job.Parts; len(parts) > 0 && parts[0].Quantizer == b.quantizer && p.fitFinish(b.shape, int(usableBytes(b.Memory))-lists*listTableBytes, 0) && p.codesInRAM {
 		p.Edges = parts[0].Layout.Edges
 	}
 	b.startSegment(planBuckets(sizes, p.buckets), p.Edges)

@@ -155,13 +155,13 @@ func (p *Plan) fitPhases(shape vector.Shape, opts *Options, usable int) bool {
 		return false
 	}
 
-	return p.fitFinish(shape, free)
+	return p.fitFinish(shape, free, calibrate.Bytes)
 }
 
 // fitFinish sizes linking and calibrating: the trials or the reverse edges, and each core's searcher.
-func (p *Plan) fitFinish(shape vector.Shape, free int) bool {
-	free -= 2*ondisk.SweepBytes + calibrate.Bytes + runtime.GOMAXPROCS(0)*(2<<20+ondisk.CodeReaderBytes)
-	p.codesInRAM, p.linkBytes = shape.Rows*(p.CodeBytes+1) <= free/2, calibrate.Bytes+free/2
+func (p *Plan) fitFinish(shape vector.Shape, free, trialBytes int) bool {
+	free -= 2*ondisk.SweepBytes + trialBytes + runtime.GOMAXPROCS(0)*(2<<20+ondisk.CodeReaderBytes)
+	p.codesInRAM, p.linkBytes = shape.Rows*(p.CodeBytes+1) <= free/2, trialBytes+free/2
 	return free >= 0
 }
 

@@ -40,7 +40,7 @@ const (
 var mix = []kind{ownRow, blend, gathered, displaced, ownRow, holed, scattered, ownRow, detailed, unusualRow, ranged, cleared, gathered, ownRow, hollowed}
 
 // ks are the values of k, in the same way. Their number shares no factor with that of mix.
-var ks = []int{10, 1, 10, 100, 1, 10, 1, 10, 10, 1, 100, 10, 2}
+var ks = []int{10, 1, 30, 100, 1, 10, 1, 10, 40, 1, 100, 10, 2}
 
 // trial is a search, and once it has been surveyed its true answer.
 type trial struct {

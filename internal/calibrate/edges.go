@@ -12,12 +12,12 @@ import (
 
 // measureEdges has searches follow edges, and counts the true neighbours that they then still leave in lists that were not scanned.
 func (c *course) measureEdges(ctx context.Context) error {
-	if c.part.Layout.Edges == 0 || c.part.Codes == nil { // edges lead to codes anywhere, which must be in RAM
+	if c.part.Layout.Edges == 0 {
 		return nil
 	}
 	rule := c.calibration.Rule
 	// A hopeful start, so that every search follows edges that could gain by it.
-	rule.Remainder = [ondisk.MarginKs]float32{0.1, 0.05, 0.05}
+	rule.Remainder = [ondisk.MarginKs]float32{0.1, 0.05, 0.05, 0.05}
 	trials := slices.DeleteFunc(slices.Clone(c.trials), func(t trial) bool {
 		return t.only != nil || t.radius != rerank.NoRadius || t.truth.Count == 0 || len(t.hidden) > t.sources
 	})

@@ -18,7 +18,7 @@ type graph struct {
 
 func graphOf(g *ivf.Group, ask Ask) graph {
 	first := &g.Parts[0]
-	if first.Layout.Edges == 0 || g.CodesOnDisk() || ask.Bounded || ask.K > 2*LargestK {
+	if first.Layout.Edges == 0 || g.CodesOnDisk() && !g.AsIfInRAM || ask.Bounded || ask.K > 2*LargestK {
 		return graph{}
 	}
 	return graph{float32(first.Layout.Rows) / float32(g.Slots()), first.Layout.Edges}

@@ -31,11 +31,18 @@ func margin(rule *ondisk.Rule, situation Situation, k int, misses float32) float
 	})
 }
 
-// byK interpolates between the values for k = 1, 10 and 100.
+// sizes holds the values of k that a rule has margins for.
+var sizes = [ondisk.MarginKs]int{1, 10, 30, LargestK}
+
+// byK interpolates between the values for those, in the logarithm of k.
 func byK(k int, at func(size int) float32) float32 {
-	place := min(log(float32(max(k, 1)))/math.Ln10, ondisk.MarginKs-1.001)
-	below, part := int(place), place-float32(int(place))
-	return (1-part)*at(below) + part*at(below+1)
+	above := 1
+	for above < len(sizes)-1 && k > sizes[above] {
+		above++
+	}
+	low, high := float32(sizes[above-1]), float32(sizes[above])
+	part := min(log(float32(max(k, 1))/low)/log(high/low), 1)
+	return (1-part)*at(above-1) + part*at(above)
 }
 
 // Class is the kind of a search, as far as what is learned of one holds for another: its situation,
@@ -47,7 +54,7 @@ const Classes = ondisk.Situations * ondisk.MarginKs * strangenesses
 
 func classOf(situation Situation, k, strangeness int) Class {
 	size := 0
-	for bound := 3; k > bound && size < ondisk.MarginKs-1; bound *= 10 {
+	for size < len(sizes)-1 && float64(k) > math.Sqrt(float64(sizes[size]*sizes[size+1])) {
 		size++
 	}
 	return Class((int(situation)*ondisk.MarginKs+size)*strangenesses + strangeness)
@@ -71,7 +78,7 @@ func Width(dim int) float32 {
 
 // hedgeFor returns how many times fewer misses the scans of a class are allowed for the width of the rows alone.
 func hedgeFor(rule *ondisk.Rule, class Class) float32 {
-	return 1 + rule.Width*([...]float32{2.3, 1.55, 1.3}[class.Size()]-1)
+	return 1 + rule.Width*([len(sizes)]float32{2.3, 1.55, 1.4, 1.3}[class.Size()]-1)
 }
 
 // firstCaution returns how many times fewer misses a class is allowed while there is no evidence of it.

@@ -50,7 +50,7 @@ func newSpecimen(t testing.TB, metric vector.Metric, settings ondisk.Settings) s
 // shortCalibration has one of everything, in few enough bytes for the fuzzer to meet each number.
 func shortCalibration() ondisk.Calibration {
 	rule := effort.Uncalibrated()
-	rule.Detour, rule.Remoteness.Deviation, rule.Typicality.Deviation = 2, 1, 1
+	rule.Remainder, rule.Remoteness.Deviation, rule.Typicality.Deviation = [ondisk.MarginKs]float32{1e-3, 1e-3, 1e-3, 1e-3}, 1, 1
 	return ondisk.Calibration{Rows: build.MinCalibratedRows, Spread: 0.3, Rule: rule, Evidence: []ondisk.Evidence{{Class: 4, Allowed: 2, Missed: 9}}}
 }
 

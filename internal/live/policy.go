@@ -88,7 +88,7 @@ func (x *Index) lightTask() *task {
 	if len(x.view.fresh.rows) >= x.FlushRows && x.view.segments() < maxSegments/2 {
 		return x.flushTask()
 	}
-	if t := x.mergeTask(0, lightFlushes*x.FlushRows); t != nil || len(x.view.fresh.rows) < x.FlushRows {
+	if t := x.mergeTask(false); t != nil || len(x.view.fresh.rows) < x.FlushRows {
 		return t
 	}
 	return x.flushTask()
@@ -117,20 +117,21 @@ func (x *Index) heavyTask() *task {
 			return &task{kind: recoding, parts: parts}
 		}
 	}
-	return x.mergeTask(lightFlushes*x.FlushRows+1, x.view.live.Len())
+	return x.mergeTask(true)
 }
 
 // mergeTask finds a segment that has no more rows than the two or more smaller ones, or
 // many dead rows, and merges it with them. So a row is rewritten about once for each
-// doubling, and the number of segments grows with the logarithm of the rows.
-func (x *Index) mergeTask(leastRows, mostRows int) *task {
+// doubling, and the number of segments grows with the logarithm of the rows. A merge is heavy
+// if it is large or has edges to find.
+func (x *Index) mergeTask(heavy bool) *task {
 	for i := range x.view.groups {
 		for _, misfit := range []bool{false, true} {
 			parts := x.idle(&x.view.groups[i], func(p *part) bool { return p.info.Misfit == misfit })
 			slices.SortStableFunc(parts, func(a, b *part) int { return cmp.Compare(b.rows(), a.rows()) })
 			for ; len(parts) > 0; parts = parts[1:] {
 				p, rows := parts[0], rowsIn(parts)
-				if rows >= leastRows && rows <= mostRows && (len(parts) >= 3 && 2*p.rows() <= rows || deadShare*p.dead.Len() >= p.info.Rows) {
+				if heavy == (rows > lightFlushes*x.FlushRows || p.info.Edges > 0) && (len(parts) >= 3 && 2*p.rows() <= rows || deadShare*p.dead.Len() >= p.info.Rows) {
 					return &task{kind: merging, parts: parts}
 				}
 			}
