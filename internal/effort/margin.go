@@ -85,6 +85,9 @@ func hedgeFor(rule *ondisk.Rule, class Class) float32 {
 // But for the hedge, it averages about 1 over the rows themselves.
 func firstCaution(rule *ondisk.Rule, class Class) float32 {
 	narrow, wide := [strangenesses]float32{0.9, 1.1, 1.6, 2.2}, [strangenesses]float32{0.8, 1.6, 2.2, 2.2}
+	if class.Size() == 0 { // a search for one row learns least about a strange query on its way
+		narrow[2] = 3
+	}
 	degree := int(class) % strangenesses
 	return ((1-rule.Width)*narrow[degree] + rule.Width*wide[degree]) * hedgeFor(rule, class)
 }

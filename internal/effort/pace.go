@@ -172,6 +172,8 @@ func (p *Pace) classify(progress *ivf.Progress, signs *Signs) {
 	misses := float32(1 - p.ask.Recall)
 	p.hedge = max(1, min(p.verdict.Caution, hedgeFor(p.rule, p.verdict.Class)))
 	p.allowed = misses / margin(p.rule, situation, progress.Found, misses) / p.verdict.Caution * p.hedge
+	// The few best rows behind a hole are often the very ones that an earlier search missed.
+	p.allowed /= 1 + (1-p.visible)/2/max(1, float32(progress.Found))
 	// Margins make up for the luck of a few neighbours, and among thousands there is none.
 	p.untried = max(0, min(log(float32(progress.Found)/LargestK)/math.Ln10, 1))
 	p.allowed -= p.untried * max(0, p.allowed-0.8*misses)
@@ -203,6 +205,10 @@ func (p *Pace) Expect(errors *Errors) {
 	if p.unforeseen() {
 		noise.Scale, noise.Doubt = noise.Scale*uncalibrated.Noise.Scale, uncalibrated.Noise.Doubt
 	}
+	// Codes spend their bits where rows vary, so they are worse for a query that lies in another direction.
+	if usual := p.rule.Typicality; usual.Deviation > 0 {
+		noise.Scale *= min(exp(max(0, usual.Mean-2*usual.Deviation-p.verdict.Typicality)/2), uncalibrated.Noise.Scale)
+	}
 	errors.reset(noise, p.ask.Bounded)
 }
 
@@ -221,7 +227,11 @@ func (p *Pace) scanShare(progress *ivf.Progress) float32 {
 	const contendersPerPage = 5 // that it takes to lower the misses e-fold
 	scanning := p.prices.Of(progress.Lists, progress.Codes, 0) / decay
 	reading := p.prices.Of(0, 0, 1+progress.Contenders) / contendersPerPage
-	return max(0.1, min(scanning/(scanning+reading), 0.9))
+	most := float32(0.9)
+	if p.onDisk { // the margins are measured as if in RAM, where the scan has a smaller part
+		most = 0.7
+	}
+	return max(0.1, min(scanning/(scanning+reading), most))
 }
 
 // Settling reports whether the best rows so far are likely enough to last to be read while the scan goes on. It does so at most twice.

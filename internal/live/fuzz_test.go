@@ -103,7 +103,7 @@ func FuzzSearchByManifest(f *testing.F) {
 	f.Add(s.manifest)
 	for _, change := range [][2]string{
 		{`"weights":[0.3,`, `"weights":[1e6,`}, {`"weights":[0.3,`, `"weights":[-1e6,`}, {`"scale":1.5`, `"scale":1e6`}, {`"scale":1.5`, `"scale":0.001`},
-		{`"bias":0.5`, `"bias":-1e6`}, {`"bias":0.5`, `"bias":1e6`}, {`"missed":9`, `"missed":1e6`}, {`"detour":2`, `"detour":1e-30`}, {`"unread":1`, `"unread":0.001`},
+		{`"bias":0.5`, `"bias":-1e6`}, {`"bias":0.5`, `"bias":1e6`}, {`"missed":9`, `"missed":1e6`}, {`"remainder":[0.001,`, `"remainder":[1e-30,`}, {`"unread":1`, `"unread":0.001`},
 		{`"calibration":{"rows":`, `"calibration":{"rows":922337203685477`}, {`"l2"`, `"ip"`}, {`"dim":8`, `"dim":9`}, {`"float32"`, `"int8"`},
 	} {
 		changed := bytes.ReplaceAll(s.manifest, []byte(change[0]), []byte(change[1]))
