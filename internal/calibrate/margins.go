@@ -36,6 +36,9 @@ func (c *course) setMargins(ctx context.Context) error {
 	for i := range found {
 		for _, f := range found[i] {
 			all.add(f, 1)
+			if f.verdict.LeftToEdges > 0 { // its misses cannot be told from those of its scan
+				continue
+			}
 			unread.allowed += f.verdict.Unread * f.weight
 			unread.missed += max(0, f.Missed-f.weight*float32(c.trials[i].pastLists(f.lists)))
 		}

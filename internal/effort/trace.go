@@ -37,7 +37,7 @@ func (t *Trace) Reset(deep bool) {
 // stops on what it has seen, and asks the rule only whether that is far from enough.
 func (t *Trace) next(p *ivf.Progress, signs Signs, unscanned float32, depth int) (lists int) {
 	const mostCodes = 1 << 23
-	t.Steps = append(t.Steps, Step{Lists: p.Lists, Signs: signs})
+	t.Steps = append(t.Steps, Step{p.Lists, signs})
 	late := p.Near[0] + p.Near[1]/2
 	if p.Lists >= depth && late <= 2*(1-SurveyRecall)*p.Near[3] && unscanned < 0.01 {
 		return 0
