@@ -80,3 +80,19 @@ func TestEvidenceHoldsForItsClientAndNeverGoesBelowTheCalibration(t *testing.T) 
 		t.Errorf("%d entries", len(c.Evidence))
 	}
 }
+
+// Under inner product, the lists of long rows come first even if a filter hides those rows.
+func TestListsRankedByHiddenRowsDoNotEndAScan(t *testing.T) {
+	progress := ivf.Progress{
+		Lists: 54, Rows: 7000, LateRows: 3500, Span: 7800, Codes: 7800, Found: 10, Width: 1, Noise: 0.1,
+		Quarter: -300, Next: -101, Bound: -100, Leaders: -99.9, Near: [4]float32{0, 5, 10, 10}, Bearing: ivf.Bearing{Remoteness: 1, Typicality: 1},
+	}
+	unscanned := func() float32 { return new(SignsOf(&progress, 45_000, 50_000)).Unscanned(uncalibrated) }
+	if share := unscanned(); share < 0.5 {
+		t.Errorf("with the next list short of the bound, %v of the neighbours are expected later", share)
+	}
+	progress.Next = -99
+	if share := unscanned(); share > 0.05 {
+		t.Errorf("with the next list past the bound, %v of the neighbours are expected later", share)
+	}
+}

@@ -63,6 +63,11 @@ func SignsOf(p *ivf.Progress, rows, all int) (s Signs) {
 		crowding: log(near / found), lead: max(0, min((p.Leaders-p.Bound)/width, 4)), selectivity: log(float32(rows) / float32(all)),
 	}
 	s[shortfall] = max(0, min(s[lead], 2)-2-s[gap])
+	// Lists that promised far more than they held were ranked by rows that do not count. That the scan
+	// has left them behind says nothing of the others, until routing has passed the bound.
+	if s[gap] < 0 && p.Bound-p.Quarter > farthest*width {
+		s[shortfall] = farthest - 2
+	}
 	if excess := float32(p.Hidden)*counted/found - (1 - counted); excess > 0 {
 		s[hidden] = log(1 + excess)
 	}
